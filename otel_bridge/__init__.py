@@ -1,0 +1,1 @@
+"""Faithful, redacted evidence from the OpenTelemetry that an AI agent already emits."""
