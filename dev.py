@@ -1,0 +1,83 @@
+"""Sets up an environment and runs a task in it. Needs only Python.
+
+python dev.py demo                     run an example agent and print its evidence
+python dev.py test [NAME] [PYTEST...]  the core tests, or those of tests/environments/NAME.txt
+python dev.py lint                     ruff, mypy, the layer contract and the wheel's contents
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+CORE = ROOT / ".venv"
+ENVIRONMENTS = ROOT / "tests" / "environments"
+
+
+def scripts(environment: Path) -> Path:
+    return environment / ("Scripts" if os.name == "nt" else "bin")
+
+
+def run(environment: Path, program: str, *arguments: str | Path) -> None:
+    path = f"{scripts(environment)}{os.pathsep}{os.environ['PATH']}"
+    command = [scripts(environment) / program, *arguments]
+    if status := subprocess.call(command, cwd=ROOT, env={**os.environ, "PATH": path}):
+        sys.exit(status)
+
+
+def install(environment: Path, *requirements: str | Path) -> None:
+    if not any(scripts(CORE).glob("uv*")):
+        print(f"Setting up {CORE.name} ...", file=sys.stderr)
+        venv.create(CORE, with_pip=True)
+        run(CORE, "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
+    if not environment.exists():
+        run(CORE, "uv", "venv", "--quiet", "--python", sys.executable, environment)
+    run(CORE, "uv", "pip", "install", "--quiet", "--python", environment, "--editable", ".", *requirements)
+
+
+def demo() -> None:
+    install(CORE)
+    run(CORE, "otel-bridge", "run", "--", "python", "examples/support_agent.py")
+
+
+def test(*arguments: str) -> None:
+    if arguments and (requirements := ENVIRONMENTS / f"{arguments[0]}.txt").is_file():
+        environment = ROOT / ".venvs" / arguments[0]
+        paths = requirements.read_text(encoding="utf-8").splitlines()[0].removeprefix("# tests:").split()
+        install(environment, "--group", "test", "--requirement", requirements)
+        run(environment, "pytest", *paths, *arguments[1:])
+    else:
+        install(CORE, "--group", "test")
+        run(CORE, "pytest", *arguments)
+
+
+def lint() -> None:
+    install(CORE, "--group", "lint")
+    run(CORE, "ruff", "check")
+    run(CORE, "ruff", "format", "--check")
+    run(CORE, "mypy")
+    run(CORE, "lint-imports")
+    check_wheel()
+
+
+def check_wheel() -> None:
+    """A subpackage that pyproject.toml doesn't list still imports from a checkout, so look in the wheel."""
+    with tempfile.TemporaryDirectory() as folder:
+        run(CORE, "uv", "build", "--quiet", "--out-dir", folder)
+        with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
+            shipped = {name.removeprefix("otel_bridge/") for name in wheel.namelist()}
+    tracked = subprocess.check_output(["git", "ls-files", "otel_bridge", "processors", "redaction"], cwd=ROOT, text=True)
+    wanted = {name.removeprefix("otel_bridge/") for name in tracked.splitlines()} - {"processors", "redaction"}
+    if missing := sorted(wanted - shipped):
+        sys.exit(f"Missing from the wheel: {', '.join(missing)}")
+
+
+if __name__ == "__main__":
+    tasks = {"demo": demo, "test": test, "lint": lint}
+    if len(sys.argv) < 2 or sys.argv[1] not in tasks:
+        sys.exit(__doc__)
+    tasks[sys.argv[1]](*sys.argv[2:])
