@@ -70,7 +70,9 @@ def check_wheel() -> None:
         run(CORE, "uv", "build", "--quiet", "--out-dir", folder)
         with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
             shipped = {name.removeprefix("otel_bridge/") for name in wheel.namelist()}
-    tracked = subprocess.check_output(["git", "ls-files", "otel_bridge", "processors", "redaction"], cwd=ROOT, text=True)
+    tracked = subprocess.check_output(
+        ["git", "ls-files", "otel_bridge", "processors", "redaction"], cwd=ROOT, text=True
+    )
     wanted = {name.removeprefix("otel_bridge/") for name in tracked.splitlines()} - {"processors", "redaction"}
     if missing := sorted(wanted - shipped):
         sys.exit(f"Missing from the wheel: {', '.join(missing)}")

@@ -1,0 +1,1 @@
+"""From telemetry records to evidence. Values in, values out: no sockets and no database."""

@@ -1,0 +1,1 @@
+"""Ways for an agent's own process to give evidence."""

@@ -1,0 +1,129 @@
+"""Fits a run's events into the contract's limits, and says what that cost.
+
+Texts are cut longest first and keep their head and tail. Past the limit on events, calls are the last to go.
+"""
+
+from typing import Final, NamedTuple
+
+import msgspec
+
+from otel_bridge.processors.jsontext import Json
+
+MAX_EVENTS: Final = 5000
+MAX_DOCUMENT_BYTES: Final = 4 << 20
+MAX_TEXT_CHARS: Final = 32768
+MAX_NAME_CHARS: Final = 256
+MAX_SOURCE_CHARS: Final = 160
+MAX_LABEL_CHARS: Final = 128
+CUT_MARK: Final = "\n[truncated]"
+
+_TEXTS = frozenset({"text", "delta", "command", "output", "diff", "message", "path"})
+_VALUES = frozenset({"arguments", "result", "error", "changes"})
+# Left for the document's own keys, and for the event that reports the cuts.
+_RESERVE_BYTES = 4096
+_SHORTEST_CUT = 64
+_KEPT_WHEN_CROWDED = ("otel.degraded", "otel.requested_only", "otel.from_history")
+_encode = msgspec.json.encode
+
+Event = dict[str, Json]
+
+
+class Fitted(NamedTuple):
+    events: list[Event]
+    cut: int = 0
+    dropped: int = 0
+
+
+def shorten(text: str, limit: int) -> str:
+    """At most `limit` characters: the head and tail, around the mark."""
+    if len(text) <= limit:
+        return text
+    kept = limit - len(CUT_MARK) - 1
+    return f"{text[: kept - kept // 3]}{CUT_MARK}\n{text[len(text) - kept // 3 :]}"
+
+
+def fit(events: list[Event]) -> Fitted:
+    """Leaves `events` as they are. One that is cut has `otel.full_event`: its place among the uncut events."""
+    size = len(_encode(events))
+    if size <= MAX_TEXT_CHARS and len(events) < MAX_EVENTS:
+        return Fitted(events)
+    kept = events if len(events) < MAX_EVENTS else _most_needed(events, MAX_EVENTS - 1)
+    room = MAX_DOCUMENT_BYTES - _RESERVE_BYTES
+    if kept is events and size <= room and not any(map(_has_long_text, events)):
+        return Fitted(events)
+    while (fitted := _cut_to_fit(kept, room)) is None:
+        kept = _most_needed(kept, len(kept) * 9 // 10)
+    cut = sum("otel.full_event" in event["data"]["attributes"] for event in fitted)
+    return Fitted(fitted, cut, len(events) - len(kept))
+
+
+def _has_long_text(event: Event) -> bool:
+    return any(len(event["data"][key]) > MAX_TEXT_CHARS for key in _TEXTS.intersection(event["data"]))
+
+
+def _most_needed(events: list[Event], count: int) -> list[Event]:
+    """Within one rank the middle of the run goes first, since its start and end say most."""
+
+    def rank(place: int) -> tuple[int, int]:
+        event = events[place]
+        kind, data = event["type"], event["data"]
+        if kind == "lifecycle":
+            need = 0 if data["attributes"].get("otel.finding") else 5
+        elif kind in ("tool.call", "command.result", "file.change"):
+            need = 1
+        else:
+            need = {"message": 3, "run.error": 3, "tool.result": 3, "message.delta": 6}[kind]
+        return need, min(place, len(events) - place)
+
+    return [events[place] for place in sorted(sorted(range(len(events)), key=rank)[:count])]
+
+
+def _cut_to_fit(events: list[Event], room: int) -> list[Event] | None:
+    """The events under the highest cap on a text's length that fits, to within a few percent."""
+    for crowded in (False, True):
+        low, high = _SHORTEST_CUT, room
+        if len(_encode(best := [_capped(event, high, crowded) for event in events])) <= room:
+            return best
+        if len(_encode(best := [_capped(event, low, crowded) for event in events])) > room:
+            continue
+        while high > low * 1.05:
+            middle = round((low * high) ** 0.5)
+            trial = [_capped(event, middle, crowded) for event in events]
+            if len(_encode(trial)) <= room:
+                low, best = middle, trial
+            else:
+                high = middle
+        return best
+    return None
+
+
+def _capped(event: Event, cap: int, crowded: bool) -> Event:
+    data = event["data"]
+    changed = {key: shorten(data[key], min(cap, MAX_TEXT_CHARS)) for key in _TEXTS.intersection(data)}
+    for key in _VALUES.intersection(data):
+        # What a call did matters more than any text, so arguments get more room.
+        changed[key] = _capped_value(data[key], cap * 4 if key == "arguments" else cap)
+    attributes = data["attributes"]
+    if crowded:
+        attributes = {key: attributes[key] for key in _KEPT_WHEN_CROWDED if attributes.get(key)}
+    else:
+        attributes = _capped_value(attributes, max(cap, MAX_NAME_CHARS))
+    if any(value is not data[key] for key, value in changed.items()) or (
+        not crowded and attributes is not data["attributes"]
+    ):
+        attributes = {**attributes, "otel.full_event": event["sequence"]}
+    return {**event, "data": {**data, **changed, "attributes": attributes}}
+
+
+def _capped_value(value: Json, cap: int) -> Json:
+    """The same object where it fits. Its structure stays where cutting its strings is enough."""
+    if isinstance(value, str):
+        return shorten(value, cap)
+    if not isinstance(value, dict | list) or len(text := _encode(value)) <= cap:
+        return value
+    if isinstance(value, dict) and len(value) <= 64 and all(len(key) <= MAX_NAME_CHARS for key in value):
+        inner = {key: _capped_value(item, cap) for key, item in value.items()}
+        if len(_encode(inner)) <= cap * 8:
+            return value if all(inner[key] is value[key] for key in value) else inner
+    flat = shorten(text.decode(), cap)
+    return {"_unparsed": flat} if isinstance(value, dict) else [flat]

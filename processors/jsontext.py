@@ -1,0 +1,72 @@
+"""JSON as emitters really write it: cut short, with NaN or half a surrogate pair, or nested without end.
+
+Whatever `load` returns and `dump` writes is valid Unicode, and what `dump` writes is at most MAX_DEPTH deep.
+"""
+
+import re
+from typing import Any, TypeAlias
+
+import msgspec
+import pydantic_core
+
+Json: TypeAlias = Any
+MAX_DEPTH = 64
+
+_decode = msgspec.json.Decoder().decode
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ESCAPE = re.compile(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|([\[{])|([\]}])', re.DOTALL)
+
+
+def valid_text(text: str) -> str:
+    """The text with U+FFFD for each lone surrogate."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def without_lone_surrogates(text: str) -> str:
+    """JSON text with U+FFFD for each lone surrogate, escaped or not."""
+    return _ESCAPE.sub(lambda match: match[1] or "\ufffd", valid_text(text))
+
+
+def load(text: str, *, partial: bool = False) -> Json:
+    """Parse JSON, or raise ValueError. With `partial`, text that was cut short gives what came before the cut."""
+    try:
+        return _decode(text)
+    except (ValueError, RecursionError):
+        mended = shallow(without_lone_surrogates(text))
+        return pydantic_core.from_json(mended, allow_partial="trailing-strings" if partial else False)
+
+
+def decoded(value: Json) -> Json:
+    """The value that a JSON string holds. Anything else comes back as it is."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
+        try:
+            return load(value)
+        except ValueError:
+            pass
+    return value
+
+
+def dump(value: Json) -> str:
+    return shallow(_encode(value).decode())
+
+
+def shallow(text: str) -> str:
+    """JSON text in which whatever lies below MAX_DEPTH has become a string. Nothing is lost."""
+    if text.count("[") + text.count("{") <= MAX_DEPTH:
+        return text
+    pieces, copied, depth = [], 0, 0
+    for token in _TOKEN.finditer(text):
+        if token[1]:
+            depth += 1
+            if depth == MAX_DEPTH + 1:
+                pieces.append(text[copied : token.start()])
+                copied = token.start()
+        elif token[2]:
+            depth -= 1
+            if depth == MAX_DEPTH:
+                pieces.append(_encode(text[copied : token.end()]).decode())
+                copied = token.end()
+    rest = text[copied:]
+    return "".join([*pieces, _encode(rest).decode() if depth > MAX_DEPTH else rest])
