@@ -41,7 +41,7 @@ class ScriptedTools:
 
 
 def next_reply(scenarios, request):
-    """The text, the calls as (id, name, arguments) and an id, for the step after the last one that the request shows."""
+    """The text, calls as (id, name, arguments) and an id for the step after the last one that the request shows."""
     seen = json.dumps(request)
     name, scenario = next(
         (name, scenario)
