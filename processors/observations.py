@@ -12,7 +12,7 @@ from msgspec import Struct
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
 
 
-class _Item(Struct, frozen=True, array_like=True, cache_hash=True, gc=False):
+class _Item(Struct, tag_field="item", frozen=True, array_like=True, cache_hash=True, gc=False):
     __repr__ = object.__repr__
 
 
@@ -113,6 +113,8 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     # Named by its resource or its export.
     export_run_id: str = ""
     export_case_id: str = ""
+    # Its parent is in another process, so it may be the top of all that is sent.
+    remote_parent: bool = False
     # Set, perhaps to "", where the span failed.
     error: str | None = None
     notes: tuple[Note, ...] = ()

@@ -4,12 +4,12 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import lru_cache
 
 import msgspec
 
 from otel_bridge.processors import ids
-from otel_bridge.processors.dialects import DIALECTS, Dialect
+from otel_bridge.processors.dialects import DIALECTS, NUMBERED_DIALECTS, Dialect
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.masking import Masker
 from otel_bridge.processors.observations import Kind, Loss, Step
@@ -85,6 +85,7 @@ class TraceReader:
             record.end_ns,
             export_run_id=export.run_id,
             export_case_id=export.case_id,
+            remote_parent=record.remote_parent,
             notes=export.notes,
         )
         if ids.RUN_ATTRIBUTE in record.attributes or ids.CASE_ATTRIBUTE in record.attributes:
@@ -123,12 +124,17 @@ class TraceReader:
             markers |= _MARKERS & {record.name}
         elif record.events:
             markers |= _MARKERS.intersection([event.name for event in record.events])
+        if record.origin.scope in _MARKERS:
+            markers |= {record.origin.scope}
         noted = len(step.notes)
-        for dialect in _dialects_with(markers):
+        is_stranger = not markers and _LOOKS_LIKE_GENAI.search(
+            "\n".join([*attributes, record.name if record.is_log else ""])
+        )
+        for dialect in NUMBERED_DIALECTS if is_stranger else _dialects_with(markers):
             dialect.read(record, step, self._histories)
             if step.kind and not step.dialect:
                 step.dialect = dialect.NAME
-        if not markers and _LOOKS_LIKE_GENAI.search("\n".join([*attributes, record.name if record.is_log else ""])):
+        if is_stranger and not step.kind:
             keys = sorted(attributes)[:_MAX_KEYS_REPORTED]
             step.note(Loss.UNKNOWN_DIALECT, ", ".join([record.name, *keys] if record.is_log else keys))
         if NOT_OBSERVABLE_ATTRIBUTE in attributes:
@@ -140,7 +146,7 @@ class TraceReader:
         return step
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _dialects_with(markers: frozenset[str]) -> tuple[Dialect, ...]:
     return tuple(dialect for dialect in DIALECTS if markers & dialect.MARKERS)
 

@@ -48,6 +48,7 @@ class Record(Struct, gc=False):
     # The status message, perhaps empty, of a span whose status is ERROR.
     error: str | None = None
     is_server: bool = False
+    remote_parent: bool = False
     dropped_attributes: int = 0
     dropped_events: int = 0
     is_log: bool = False

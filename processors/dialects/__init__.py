@@ -3,7 +3,7 @@
 A dialect has:
 
     NAME     its name in reports
-    MARKERS  attribute keys and event names, any one of which says that a record may be in it
+    MARKERS  attribute keys, event names and scope names, any one of which says that a record may be in it
     read(record, step, histories)
              fills in what the step still lacks, and leaves alone what an earlier dialect found
 
@@ -14,7 +14,25 @@ Items are raw here, and redacted afterwards.
 
 from typing import Protocol
 
-from otel_bridge.processors.dialects import genai, genai_events
+from otel_bridge.processors.dialects import (
+    adk,
+    genai,
+    genai_events,
+    genai_prompts,
+    langfuse,
+    langsmith,
+    litellm,
+    logfire,
+    mlflow,
+    openai_agents_v2,
+    openinference,
+    openlit,
+    semantic_kernel,
+    strands,
+    traceloop,
+    unread,
+    vercel,
+)
 from otel_bridge.processors.observations import Step
 from otel_bridge.processors.payloads import Histories
 from otel_bridge.processors.records import Record
@@ -27,4 +45,13 @@ class Dialect(Protocol):
     def read(self, record: Record, step: Step, histories: Histories) -> None: ...
 
 
-DIALECTS: tuple[Dialect, ...] = (genai, genai_events)
+DIALECTS: tuple[Dialect, ...] = (
+    # These know what their spans are, and how their values are wrapped.
+    *(openinference, langsmith, langfuse, mlflow, vercel, strands, adk, traceloop),
+    *(genai, genai_events),
+    # These add to what the conventions gave.
+    *(litellm, logfire, openlit, semantic_kernel, openai_agents_v2),
+    *(genai_prompts, unread),
+)
+# Their keys hold numbers, so a span that lost attributes may have no marker. They read what only looks like GenAI.
+NUMBERED_DIALECTS: tuple[Dialect, ...] = (openinference, genai_prompts)

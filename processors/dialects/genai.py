@@ -1,16 +1,15 @@
 """The current GenAI and MCP conventions (1.37 on): content in attributes of a span, a span event or a log."""
 
-from collections.abc import Mapping
-
-from otel_bridge.processors.jsontext import Json
+from otel_bridge.processors.dialects.filling import fill_tool, fuller
 from otel_bridge.processors.observations import Kind, Loss, Step
 from otel_bridge.processors.payloads import (
     Histories,
-    make_call,
-    make_result,
+    Object,
+    count_of,
     read_choices,
     read_json,
     read_messages,
+    read_system,
     text_of,
 )
 from otel_bridge.processors.records import Record
@@ -18,60 +17,83 @@ from otel_bridge.processors.records import Record
 NAME = "genai"
 OPERATION, DETAILS = "gen_ai.operation.name", "gen_ai.client.inference.operation.details"
 SYSTEM, INPUT, OUTPUT = "gen_ai.system_instructions", "gen_ai.input.messages", "gen_ai.output.messages"
-MCP_METHOD = "mcp.method.name"
-MARKERS = frozenset({OPERATION, DETAILS, SYSTEM, INPUT, OUTPUT, MCP_METHOD, "gen_ai.request.model", "gen_ai.tool.name"})
-_REFERENCES = frozenset(f"{key}_ref" for key in (SYSTEM, INPUT, OUTPUT))
+TOOL, CALL_ID = "gen_ai.tool.name", "gen_ai.tool.call.id"
+ARGUMENTS, RESULT = "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"
+MODEL, RESPONSE_MODEL, MCP_METHOD = "gen_ai.request.model", "gen_ai.response.model", "mcp.method.name"
+_CONTENT = (SYSTEM, INPUT, OUTPUT)
+_REFERENCES = frozenset(f"{key}_ref" for key in _CONTENT)
+MARKERS = frozenset({OPERATION, DETAILS, *_CONTENT, *_REFERENCES, MCP_METHOD, MODEL, RESPONSE_MODEL, TOOL})
 _KINDS = {
-    "chat": Kind.MODEL,
-    "generate_content": Kind.MODEL,
-    "text_completion": Kind.MODEL,
+    **dict.fromkeys(("chat", "generate_content", "text_completion", "fetch_response"), Kind.MODEL),
+    # Before the names were settled, and in LiteLLM.
+    **dict.fromkeys(("chat.completions", "chat.streaming_completions", "completion", "acompletion"), Kind.MODEL),
     "execute_tool": Kind.TOOL,
     "invoke_agent": Kind.AGENT,
+    # These tell again what the spans below them did.
+    **dict.fromkeys(("invoke_workflow", "create_agent", "plan", "embeddings", "retrieval"), Kind.OTHER),
 }
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
     attributes = record.attributes
     get = attributes.get
-    step.operation = step.operation or text_of(get(OPERATION))
     if record.is_log:
-        step.kind = Kind.FRAGMENT
-    elif not step.kind:
-        step.kind = _KINDS.get(step.operation, Kind.TOOL if get(MCP_METHOD) == "tools/call" else Kind.OTHER)
+        if record.name != DETAILS and not any(key in attributes for key in _CONTENT):
+            return
+        step.kind, step.operation = Kind.FRAGMENT, text_of(get(OPERATION))
+    elif not step.kind and not step.operation:
+        step.operation = text_of(get(OPERATION))
+        step.kind = _KINDS.get(step.operation) or _guess_kind(record, step)
     if not step.kind:
         return
     step.agent = step.agent or text_of(get("gen_ai.agent.name"))
     if step.kind is Kind.TOOL:
-        call_id, name = get("gen_ai.tool.call.id"), get("gen_ai.tool.name") or record.name.partition(" ")[2]
-        step.output = step.output or (
-            make_call(call_id, name, get("gen_ai.tool.call.arguments")),
-            make_result(call_id, name, get("gen_ai.tool.call.result")),
-        )
+        name = get(TOOL) or (None if step.output else record.name.partition(" ")[2] or record.name)
+        fill_tool(step, get(CALL_ID), name, get(ARGUMENTS), get(RESULT))
         if MCP_METHOD in attributes:
             step.mcp_side = "server" if record.is_server else "client"
         return
-    step.model = step.model or text_of(get("gen_ai.request.model"))
+    step.model = step.model or text_of(get(MODEL) or get(RESPONSE_MODEL))
     step.response_id = step.response_id or text_of(get("gen_ai.response.id"))
-    step.input_tokens = _count(get("gen_ai.usage.input_tokens", get("gen_ai.usage.prompt_tokens")))
-    step.output_tokens = _count(get("gen_ai.usage.output_tokens", get("gen_ai.usage.completion_tokens")))
+    if not step.input_tokens:
+        step.input_tokens = count_of(get("gen_ai.usage.input_tokens") or get("gen_ai.usage.prompt_tokens"))
+        step.output_tokens = count_of(get("gen_ai.usage.output_tokens") or get("gen_ai.usage.completion_tokens"))
     _read_content(attributes, step, histories)
     for event in record.events:
         if event.name == DETAILS:
             _read_content(event.attributes, step, histories)
 
 
-def _read_content(attributes: Mapping[str, Json], step: Step, histories: Histories) -> None:
-    if not step.system and SYSTEM in attributes:
-        step.system = read_messages(read_json(attributes[SYSTEM], step, SYSTEM), "system")
-    if not step.input and INPUT in attributes:
-        step.input = histories.read(attributes[INPUT], step, INPUT)
-    if not step.output and OUTPUT in attributes:
+def _guess_kind(record: Record, step: Step) -> Kind:
+    """The set of operations is open, and older emitters name none."""
+    attributes, operation = record.attributes, step.operation
+    if MCP_METHOD in attributes:
+        return Kind.TOOL if attributes[MCP_METHOD] == "tools/call" else Kind.OTHER
+    if operation in _KINDS:
+        # Its instructions may be the only ones sent.
+        return Kind.AGENT if operation == "create_agent" and SYSTEM in attributes else Kind.OTHER
+    has_model = MODEL in attributes or RESPONSE_MODEL in attributes
+    if operation:
+        if not has_model and OUTPUT in attributes:
+            step.note(Loss.UNKNOWN_DIALECT, f"{OUTPUT} of the operation {operation}")
+        return Kind.MODEL if has_model and (INPUT in attributes or OUTPUT in attributes) else Kind.OTHER
+    if TOOL in attributes and not has_model:
+        return Kind.TOOL
+    has_messages = INPUT in attributes or OUTPUT in attributes or any(event.name == DETAILS for event in record.events)
+    return Kind.MODEL if has_messages or (has_model and "embed" not in record.name.lower()) else Kind.OTHER
+
+
+def _read_content(attributes: Object, step: Step, histories: Histories) -> None:
+    if SYSTEM in attributes:
+        step.system = fuller(step.system, read_system(read_json(attributes[SYSTEM], step, SYSTEM)))
+    if INPUT in attributes:
+        step.input = fuller(step.input, histories.read(attributes[INPUT], step, INPUT))
+    if OUTPUT in attributes:
         output = read_json(attributes[OUTPUT], step, OUTPUT)
-        step.output = read_messages(output, "assistant") if step.kind is Kind.AGENT else read_choices(output)
-    for key in sorted(_REFERENCES & attributes.keys()):
-        if key.removesuffix("_ref") not in attributes:
-            step.note(Loss.BY_REFERENCE, key)
-
-
-def _count(value: Json) -> int:
-    return value if type(value) is int and 0 <= value < 2**53 else 0
+        # An agent's output is its whole run, and a model's is one reply.
+        is_run = step.operation == "invoke_agent"
+        step.output = fuller(step.output, read_messages(output, "assistant") if is_run else read_choices(output))
+    if not _REFERENCES.isdisjoint(attributes):
+        for key in _CONTENT:
+            if f"{key}_ref" in attributes and key not in attributes:
+                step.note(Loss.BY_REFERENCE, f"{key}_ref")

@@ -1,42 +1,74 @@
 """The GenAI conventions up to 1.36: one event a message, as a log's body or a span event's attributes."""
 
+from collections.abc import Iterable
+
+from otel_bridge.processors.dialects.filling import claim, fuller
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.observations import Item, Kind, Role, Step, Text
-from otel_bridge.processors.payloads import Histories, read_json, read_message
-from otel_bridge.processors.payloads.messages import as_choice
+from otel_bridge.processors.payloads import Histories, Object, as_choice, count_of, object_of, read_json, read_message
 from otel_bridge.processors.records import Record
 
 NAME = "genai-events"
 CHOICE = "gen_ai.choice"
-_ROLES: dict[str, Role] = {
+ROLES: dict[str, Role] = {
     "gen_ai.system.message": "system",
+    "gen_ai.developer.message": "system",
     "gen_ai.user.message": "user",
     "gen_ai.assistant.message": "assistant",
     "gen_ai.tool.message": "tool",
 }
-MARKERS = frozenset({CHOICE, *_ROLES})
+MARKERS = frozenset({CHOICE, *ROLES})
+# Azure's clients, and Semantic Kernel for .NET, put the body in this attribute.
+_BODY = "gen_ai.event.content"
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
     if record.is_log:
-        step.kind = Kind.FRAGMENT
-        body = read_json(record.body, step, record.name)
-        if record.name == CHOICE:
-            step.output = _choice(body)
-        elif record.name in _ROLES:
-            step.input = _message(body, _ROLES[record.name])
+        if record.name in MARKERS:
+            step.kind = Kind.FRAGMENT
+            # Semantic Kernel numbers its messages.
+            step.order = count_of(record.attributes.get("CHAT_MESSAGE_INDEX"))
+            body = record.attributes.get(_BODY, record.body)
+            fill_events(step, [(record.name, read_json(body, step, record.name))])
+    elif claim(step, Kind.MODEL) in (Kind.MODEL, Kind.AGENT) and step.dialect != "strands":
+        events = (event for event in record.events if event.name in MARKERS)
+        fill_events(step, [(event.name, _body(event.attributes, step)) for event in events])
 
 
-def _message(body: Json, role: Role) -> tuple[Item, ...]:
-    items = read_message(body, role)
-    return tuple(items) if items or role == "assistant" else (Text(role, None),)
+def _body(attributes: Object, step: Step) -> Json:
+    if _BODY in attributes:
+        return read_json(attributes[_BODY], step, _BODY)
+    # A span event's attributes are flat, so a structure in them is JSON text.
+    return {**attributes, "tool_calls": read_json(attributes.get("tool_calls"), step, "tool_calls")}
+
+
+def fill_events(step: Step, events: Iterable[tuple[str, Json]]) -> None:
+    """From each event's name and body, in order."""
+    history: list[Item] = []
+    reply: list[Item] = []
+    for name, body in events:
+        if name == CHOICE:
+            reply += _choice(body)
+        elif name in ROLES:
+            history += _message(body, ROLES[name])
+    step.input, step.output = fuller(step.input, tuple(history)), fuller(step.output, tuple(reply))
+
+
+def _message(body: Json, role: Role) -> list[Item]:
+    if not isinstance(body, dict):
+        return [Text(role, None)] if body is None else read_message(body, role)
+    # Google's ADK names every event after the user, and puts a whole Gemini message in it.
+    if role != "tool" and "parts" in object_of(body.get("content")):
+        return read_message(body["content"], role)
+    return read_message({**body, "role": body.get("role") or role}, role)
 
 
 def _choice(body: Json) -> tuple[Item, ...]:
     if not isinstance(body, dict):
-        return _message(body, "assistant")
-    message = body.get("message")
+        return tuple(_message(body, "assistant"))
+    message = body.get("message", body)
     message = message if isinstance(message, dict) else {"content": message}
     items = _message({"tool_calls": body.get("tool_calls"), **message}, "assistant")
-    index = body.get("index")
-    return as_choice(items, index if type(index) is int and 0 < index < 1000 else 0)
+    if not items and message.get("content") is None and "content" not in message:
+        items = [Text("assistant", None)]
+    return as_choice(items, count_of(body.get("index")))

@@ -1,61 +1,100 @@
-"""Reads the JSON in an attribute, and reads a repeated history only once."""
+"""Each model call repeats the last one's history. These read only what is new in it."""
 
-from otel_bridge.processors.jsontext import Json, decoded, load
-from otel_bridge.processors.observations import Item, Loss, Step
-from otel_bridge.processors.payloads.items import is_placeholder
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias
+
+from otel_bridge.processors.jsontext import Json, load
+from otel_bridge.processors.observations import Item, Step
+from otel_bridge.processors.payloads.carriers import read_json
+from otel_bridge.processors.payloads.items import Object
 from otel_bridge.processors.payloads.messages import read_messages
 
+# Reads one flattened message, given the items before it.
+FlatReader: TypeAlias = Callable[[Object, Sequence[Item]], Sequence[Item]]
 # Enough for a few agents that take turns in one trace.
 _REMEMBERED = 4
 
 
-def read_json(value: Json, step: Step, key: str) -> Json:
-    """The value of an attribute that should hold JSON; None for a placeholder.
+def numbered(attributes: Object, prefix: str) -> list[dict[str, Json]]:
+    """The fields under `PREFIX<number>.`, for each number in numeric order. Numbers may be sparse, or of any size."""
+    return [fields for _, fields in _groups(attributes, prefix, attributes)]
 
-    JSON that was cut short gives what came before the cut, and a note on the step. Plain text stays text.
-    """
-    if is_placeholder(value):
-        return None
-    if not isinstance(value, str) or value.lstrip()[:1] not in ("[", "{", '"'):
-        return value
-    try:
-        return decoded(load(value))
-    except ValueError:
-        pass
-    try:
-        rest = load(value, partial=True) if value.lstrip("[ \n")[:1] in ("{", '"') and value[0] != '"' else value
-    except ValueError:
-        return value
-    if rest is not value:
-        step.note(Loss.CUT_JSON, key)
-    return rest
+
+def _groups(attributes: Object, prefix: str, keys: Iterable[str]) -> list[tuple[tuple[int, str], dict[str, Json]]]:
+    groups: dict[str, dict[str, Json]] = {}
+    start = len(prefix)
+    for key in keys:
+        if key.startswith(prefix):
+            number, _, field = key[start:].partition(".")
+            if number in groups:
+                groups[number][field] = attributes[key]
+            elif number.isdigit():
+                groups[number] = {field: attributes[key]}
+    return sorted(((len(number), number), fields) for number, fields in groups.items())
+
+
+class _Flattened(NamedTuple):
+    prefix: str
+    attributes: dict[str, Json]
+    last: tuple[int, str]
+    items: tuple[Item, ...]
+    size: int
 
 
 class Histories:
-    """The latest histories of one trace. Each model call repeats the last one's, so only the tail is parsed."""
+    """The latest histories of one trace. What it gives doesn't depend on what it remembers."""
 
     def __init__(self) -> None:
-        # The text of a list without its closing bracket, and its items.
-        self._seen: list[tuple[str, tuple[Item, ...]]] = []
+        # The text of a list without its closing bracket, how it was parsed, and its items.
+        self._lists: list[tuple[str, Callable[[str], Json], tuple[Item, ...]]] = []
+        self._flattened: list[_Flattened] = []
 
     def read(self, value: Json, step: Step, key: str) -> tuple[Item, ...]:
         """The items of the attribute `key`, whose value is a list of messages or its JSON text."""
-        if not (isinstance(value, str) and value.startswith("[{") and value.endswith("}]")):
-            return read_messages(read_json(value, step, key))
+        if isinstance(value, str) and value.startswith("[{") and value.endswith("}]"):
+            try:
+                return self.parse(value, load)
+            except ValueError:
+                pass
+        return read_messages(read_json(value, step, key))
+
+    def parse(self, text: str, parser: Callable[[str], Json]) -> tuple[Item, ...]:
+        """The items of a list of messages, as text. Raises ValueError where the parser does."""
         known: tuple[Item, ...] = ()
-        tail = value
-        for place, (head, items) in enumerate(self._seen):
-            if value.startswith(head) and value[len(head) : len(head) + 1] in (",", "]"):
-                known, tail = items, "[" + value[len(head) :].removeprefix(",")
-                del self._seen[place]
+        tail = text
+        for place, (head, parsed_by, items) in enumerate(self._lists):
+            if parsed_by is parser and text.startswith(head) and text[len(head) : len(head) + 1] in (",", "]"):
+                known, tail = items, "[" + text[len(head) :].removeprefix(",")
+                del self._lists[place]
                 break
-        try:
-            items = known + read_messages(load(tail))
-        except ValueError:
-            return read_messages(read_json(value, step, key))
-        self._seen = [(value[:-1], items), *self._seen[: _REMEMBERED - 1]]
+        items = known + read_messages(parser(tail))
+        if text.endswith("}]"):
+            self._lists = [(text[:-1], parser, items), *self._lists[: _REMEMBERED - 1]]
         return items
+
+    def read_flattened(self, attributes: Object, prefix: str, read: FlatReader) -> tuple[Item, ...]:
+        """The items of the messages under `PREFIX<number>.`."""
+        known = _Flattened(prefix, {}, (0, ""), (), 0)
+        for place, seen in enumerate(self._flattened):
+            if seen.prefix == prefix and seen.attributes.items() <= attributes.items():
+                known = self._flattened.pop(place)
+                break
+        keys = [key for key in attributes.keys() - known.attributes.keys() if key.startswith(prefix)]
+        groups = _groups(attributes, prefix, sorted(keys))
+        if groups and groups[0][0] <= known.last:
+            # An earlier message changed.
+            return self.read_flattened(attributes, prefix, read)
+        items = list(known.items)
+        for _, fields in groups:
+            items += read(fields, items)
+        result = tuple(items)
+        if groups or known.attributes:
+            known.attributes.update({key: attributes[key] for key in keys})
+            size = known.size + sum(len(key) + len(str(attributes[key])) for key in keys)
+            latest = _Flattened(prefix, known.attributes, groups[-1][0] if groups else known.last, result, size)
+            self._flattened = [latest, *self._flattened[: _REMEMBERED - 1]]
+        return result
 
     @property
     def size(self) -> int:
-        return sum(len(head) for head, _ in self._seen)
+        return sum(len(head) for head, _, _ in self._lists) + sum(seen.size for seen in self._flattened)

@@ -1,46 +1,110 @@
-"""Whole messages: the GenAI conventions' `{role, parts}` and OpenAI's chat messages."""
+"""Whole messages, of any provider. Only structure is read: text is never parsed, whatever it looks like."""
+
+from collections import Counter
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.observations import Call, Item, Role, Text
-from otel_bridge.processors.payloads.items import make_call, make_result, text_of
+from otel_bridge.processors.payloads import langchain, openai
+from otel_bridge.processors.payloads.items import Object, first_of, is_placeholder, list_of, make_result, text_of
 from otel_bridge.processors.payloads.parts import read_part
 
-_ROLES: dict[str, Role] = {
-    "system": "system",
-    "developer": "system",
-    "user": "user",
-    "human": "user",
-    "assistant": "assistant",
-    "ai": "assistant",
-    "model": "assistant",
-    "tool": "tool",
-    "function": "tool",
+# The contract's role for each name, and the kind of its text.
+_ROLES: dict[str, tuple[Role, str]] = {
+    **dict.fromkeys(("system", "developer"), ("system", "")),
+    **dict.fromkeys(("user", "human"), ("user", "")),
+    **dict.fromkeys(("assistant", "ai", "model", "chatbot"), ("assistant", "")),
+    **dict.fromkeys(("tool", "function"), ("tool", "")),
+    "thinking": ("assistant", "reasoning"),
+    # smolagents retells its calls and their results in prose.
+    "tool-call": ("assistant", "tool-call"),
+    "tool-response": ("tool", "tool-response"),
 }
 
 
 def read_message(message: Json, role: Role) -> list[Item]:
     """The items of one message, or of one bare part. `role` holds where the message names none."""
-    if not isinstance(message, dict) or ("type" in message and "role" not in message):
-        return [item] if (item := read_part(message, role)) else []
-    role = _ROLES.get(text_of(message.get("role")).lower(), role)
-    content = message.get("parts", message.get("content"))
-    call_id = message.get("tool_call_id", message.get("id"))
-    if role == "tool" and "parts" not in message:
-        return [make_result(call_id, message.get("name"), content)]
-    parts = content if isinstance(content, list) else () if content is None else (content,)
-    items = [item for part in parts if (item := read_part(part, role))]
-    if isinstance(calls := message.get("tool_calls"), list):
-        items += [_openai_call(call) for call in calls if isinstance(call, dict)]
+    if not isinstance(message, dict):
+        if isinstance(message, list):
+            return [item for inner in message for item in _read_listed(inner, role)]
+        return list(read_part(message, role))
+    if (named := message.get("role")) is None or "type" in message:
+        if chat := langchain.as_chat_message(message):
+            return _read_chat(chat, chat["role"], role)
+        if named is None and message.get("type") != "message" and not _is_roleless_message(message):
+            return list(read_part(message, role))
+    return _read_chat(message, named, role)
+
+
+def _read_listed(message: Json, role: Role) -> Sequence[Item]:
+    """LangChain nests its messages in one more list. Any deeper is no message."""
+    return read_part(message, role) if isinstance(message, list) else read_message(message, role)
+
+
+def _is_roleless_message(message: Object) -> bool:
+    if "type" in message:
+        return False
+    # Gemini's parts have a `function_call` too, but with `args`.
+    return any(key in message for key in ("parts", "content", "tool_calls", "tool_call_id"))
+
+
+def _read_chat(message: Object, named: Json, role: Role) -> list[Item]:
+    kind = ""
+    if named:
+        name = text_of(named).lower()
+        role, kind = _ROLES.get(name) or (role, name)
+    content = message.get("parts") or first_of(message, "content", "parts")
+    parts = content if type(content) is list else list_of(content)
+    items = [item for part in parts for item in read_part(part, role)]
+    if (role == "tool" and not kind) or message.get("tool_call_id"):
+        return _as_result(message, content, items)
+    if kind:
+        items = [replace(item, kind=kind) if isinstance(item, Text) and not item.kind else item for item in items]
+    if len(message) > 2 or "parts" not in message:
+        items = [*openai.read_asides(message, role), *items, *_not_among(openai.read_calls(message), items)]
+    if not items and role != "assistant" and not parts:
+        return [Text(role, None, kind)]
     return items
+
+
+def _as_result(message: Object, content: Json, items: list[Item]) -> list[Item]:
+    """A tool's message is one result, unless its parts are results themselves."""
+    call_id, name = message.get("tool_call_id") or message.get("id"), message.get("name")
+    if not message.get("tool_call_id") and any(not isinstance(item, Text) for item in items):
+        return items
+    if not (call_id or name) and is_placeholder(content):
+        return [Text("tool", None)]
+    failed = message.get("status") == "error" or True in (message.get("is_error"), message.get("tool_call_error"))
+    return [make_result(call_id, name, "" if content == [] else content, is_error=failed)]
+
+
+def _not_among(calls: list[Call], items: list[Item]) -> list[Call]:
+    """Some emitters write each call twice: in the content, and beside it."""
+    if not calls or not items:
+        return calls
+    written = Counter(item.id or item for item in items if isinstance(item, Call))
+    others = []
+    for call in calls:
+        if written[call.id or call]:
+            written[call.id or call] -= 1
+        else:
+            others.append(call)
+    return others
 
 
 def read_messages(messages: Json, role: Role = "user") -> tuple[Item, ...]:
     """A history, in the order sent."""
-    if not isinstance(messages, list):
-        messages = () if messages is None else (messages,)
-    return tuple([item for message in messages for item in read_message(message, role)])
+    return tuple([item for message in list_of(messages) for item in read_message(message, role)])
+
+
+def read_system(instructions: Json) -> tuple[Item, ...]:
+    """Instructions are text, even where they are written as JSON in the shape of a call."""
+    items = read_messages(instructions, "system")
+    if all(isinstance(item, Text) for item in items):
+        return tuple([replace(item, role="system") for item in items])
+    return (Text("system", text_of(instructions)),)
 
 
 def read_choices(choices: Json) -> tuple[Item, ...]:
@@ -52,10 +116,5 @@ def read_choices(choices: Json) -> tuple[Item, ...]:
     )
 
 
-def as_choice(items: tuple[Item, ...], index: int) -> tuple[Item, ...]:
+def as_choice(items: Sequence[Item], index: int) -> tuple[Item, ...]:
     return tuple(replace(item, choice=index) if index and isinstance(item, Text | Call) else item for item in items)
-
-
-def _openai_call(call: dict[str, Json]) -> Call:
-    function = inner if isinstance(inner := call.get("function"), dict) else call
-    return make_call(call.get("id"), function.get("name"), function.get("arguments"))

@@ -1,43 +1,43 @@
-"""One part of a message: the GenAI conventions' parts, and Bedrock Converse's content blocks."""
+"""One part of a message, recognised by its shape. To add a provider, list its tables here."""
+
+from collections.abc import Sequence
 
 from otel_bridge.processors.jsontext import Json, dump
 from otel_bridge.processors.observations import Item, Role, Text
-from otel_bridge.processors.payloads.items import is_placeholder, make_call, make_result, text_of
+from otel_bridge.processors.payloads import anthropic, bedrock, gemini, genai, openai, vercel
+from otel_bridge.processors.payloads.items import Object, is_media, make_media, make_reasoning, make_text
+
+# By the part's `type`, by how that ends, and by the key that an untyped block has.
+_PARTS = (genai.PARTS, openai.PARTS, anthropic.PARTS, vercel.PARTS)
+_ENDINGS = openai.ENDINGS | anthropic.ENDINGS
+_BLOCKS = gemini.BLOCKS | bedrock.BLOCKS
 
 
-def make_text(role: Role, content: Json, kind: str = "") -> Text | None:
-    """None for empty text, which is skipped."""
-    if is_placeholder(content):
-        return Text(role, None, kind)
-    text = text_of(content)
-    return Text(role, text, kind) if text and not text.isspace() else None
-
-
-def read_part(part: Json, role: Role) -> Item | None:
+def read_part(part: Json, role: Role) -> Sequence[Item]:
     if not isinstance(part, dict):
-        return make_text(role, part)
+        return make_text(role, "" if part is None else part)
     kind = part.get("type")
-    if kind == "text":
-        return make_text(role, part.get("content", part.get("text")))
-    if kind == "tool_call":
-        return make_call(part.get("id"), part.get("name"), part.get("arguments"))
-    if kind == "tool_call_response":
-        return make_result(part.get("id"), part.get("name"), part.get("response", part.get("result")))
-    if kind in ("reasoning", "compaction", "transcription"):
-        return make_text(role, part.get("content"), kind)
-    if kind == "server_tool_call":
-        return make_call(part.get("id"), part.get("name"), part.get(kind), hosted=True)
-    if kind == "server_tool_call_response":
-        return make_result(part.get("id"), part.get("name"), part.get(kind))
-    if kind in ("blob", "file", "uri"):
-        facts = [part.get(key) for key in ("modality", "mime_type", "file_id", "uri")]
-        return Text(role, f"[{' '.join(text_of(fact)[:300] for fact in [kind, *facts] if fact)}]", "media")
-    if isinstance(use := part.get("toolUse"), dict):
-        return make_call(use.get("toolUseId"), use.get("name"), use.get("input"))
-    if isinstance(answer := part.get("toolResult"), dict):
-        failed = answer.get("status") == "error"
-        return make_result(answer.get("toolUseId"), None, answer.get("content"), is_error=failed)
-    if "text" in part:
-        return make_text(role, part["text"])
+    items = _read_typed(part, kind, role) if isinstance(kind, str) else _read_block(part, role)
+    if items is not None:
+        return items
+    if is_media(part):
+        return make_media(role, kind or next(iter(part)), {key: part[key] for key in part if key != "type"})
     # The model was shown it, so it stays.
-    return Text(role, dump(part), "unknown_part")
+    known = {key: value for key, value in part.items() if value is not None}
+    return (Text(role, dump(known), "unknown_part"),) if known else ()
+
+
+def _read_typed(part: Object, kind: str, role: Role) -> Sequence[Item] | None:
+    for readers in _PARTS:
+        if kind in readers and (items := readers[kind](part, role)) is not None:
+            return items
+    return next((read(part, role) for ending, read in _ENDINGS.items() if kind.endswith(ending)), None)
+
+
+def _read_block(part: Object, role: Role) -> Sequence[Item] | None:
+    for key, value in part.items():
+        if key in _BLOCKS and isinstance(value, dict):
+            return _BLOCKS[key](value, role)
+    if (text := part.get("text")) is not None:
+        return make_reasoning(role, text) if part.get("thought") is True else make_text(role, text)
+    return None

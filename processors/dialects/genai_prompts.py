@@ -1,0 +1,100 @@
+"""The first GenAI conventions: `gen_ai.prompt` and `gen_ai.completion`, whole or flattened.
+
+Flattened, as `gen_ai.prompt.N.role`, they are what OpenLLMetry sent before it took up the current conventions.
+"""
+
+from collections.abc import Sequence
+
+from otel_bridge.processors.dialects.filling import claim, fill_request, fill_response, fuller
+from otel_bridge.processors.dialects.flattened import fill_history, message_of
+from otel_bridge.processors.dialects.genai import MODEL, OPERATION, RESPONSE_MODEL
+from otel_bridge.processors.jsontext import Json, decoded
+from otel_bridge.processors.observations import Call, Item, Kind, Result, Step, Text
+from otel_bridge.processors.payloads import (
+    Histories,
+    Object,
+    as_choice,
+    numbered,
+    read_json,
+    read_message,
+    read_response,
+)
+from otel_bridge.processors.records import Record
+
+NAME = "genai-prompts"
+PROMPT, COMPLETION = "gen_ai.prompt", "gen_ai.completion"
+_EVENTS = ("gen_ai.content.prompt", "gen_ai.content.completion")
+_OWN = frozenset(
+    {PROMPT, COMPLETION, *(f"{key}.0.{field}" for key in (PROMPT, COMPLETION) for field in ("role", "content"))}
+)
+MARKERS = _OWN | {*_EVENTS, OPERATION, MODEL, RESPONSE_MODEL, "llm.request.type"}
+_TEXT_KEYS = {"type", "text", "cache_control", "citations"}
+
+
+def read(record: Record, step: Step, histories: Histories) -> None:
+    attributes = record.attributes
+    is_whole = step.input and step.output and _OWN.isdisjoint(attributes)
+    if is_whole or record.is_log or step.kind is Kind.TOOL or (step.operation and not step.kind):
+        return
+    if step.dialect in ("langsmith", "litellm"):
+        return
+    fill_history(record, step, histories, f"{PROMPT}.", _read_prompt)
+    step.output = fuller(step.output, _read_completions(numbered(attributes, f"{COMPLETION}.")))
+    for source in (attributes, *(event.attributes for event in record.events if event.name in _EVENTS)):
+        if PROMPT in source:
+            fill_request(step, read_json(source[PROMPT], step, PROMPT), PROMPT)
+        if COMPLETION in source:
+            # JSON that is no response is what the model wrote.
+            response = read_json(source[COMPLETION], step, COMPLETION)
+            fill_response(step, response if read_response(response) else source[COMPLETION], COMPLETION)
+    if step.input or step.output:
+        claim(step, Kind.MODEL)
+
+
+def _message(fields: Object, content: Json) -> dict[str, Json]:
+    calls = numbered(fields, "tool_calls.") if len(fields) > 1 else []
+    if "function_call.name" in fields:
+        calls.append({"name": fields["function_call.name"], "arguments": fields.get("function_call.arguments")})
+    return message_of(fields.get("role"), content, calls, fields.get("tool_call_id"), fields.get("name"))
+
+
+def _read_prompt(fields: Object, before: Sequence[Item]) -> Sequence[Item]:
+    # A bare prompt is under `user`.
+    content = fields.get("content", fields.get("user", ""))
+    if isinstance(content, str) and content.startswith("[") and "tool_call_id" not in fields:
+        content = _blocks(content, before)
+    return read_message(_message({"role": "user", **fields} if "user" in fields else fields, content), "user")
+
+
+def _blocks(content: str, before: Sequence[Item]) -> Json:
+    """A list of blocks is sent as JSON, and so looks like a text that is such JSON.
+
+    It counts as blocks only where that makes no call, and answers none but those that have just been made.
+    """
+    blocks = decoded(content)
+    if not isinstance(blocks, list) or not all(isinstance(block, dict) and "type" in block for block in blocks):
+        return content
+    waiting = set()
+    for item in reversed(before):
+        if not isinstance(item, Call):
+            break
+        waiting.add(item.id)
+    items = read_message(blocks, "user")
+    is_harmless = all(isinstance(item, Text) or (isinstance(item, Result) and item.id in waiting) for item in items)
+    is_whole = all(block["type"] != "text" or block.keys() <= _TEXT_KEYS for block in blocks)
+    # An empty list is what is left of an assistant's content once its calls are taken out.
+    return blocks if is_harmless and is_whole and (items or not blocks) else content
+
+
+def _read_completions(completions: Sequence[Object]) -> tuple[Item, ...]:
+    """Each is an alternative, except that thinking, and each of LiteLLM's calls, takes a number of its own."""
+    items: list[Item] = []
+    choice, is_complete = 0, False
+    for fields in completions:
+        choice += is_complete and not fields.keys() <= {"function_call.name", "function_call.arguments"}
+        message = _message({"role": "assistant", **fields}, fields.get("content"))
+        message |= {"reasoning": fields.get("reasoning"), "refusal": fields.get("refusal")}
+        read = read_message(message, "assistant")
+        items += as_choice(read, choice)
+        is_complete = bool(read) and fields.get("role") != "thinking"
+    return tuple(items)
