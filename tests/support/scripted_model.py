@@ -71,9 +71,9 @@ def halves(text):
     return [piece for piece in (text[: len(text) // 2], text[len(text) // 2 :]) if piece]
 
 
-def chat_completion(model, text, calls, reply_id):
+def chat_completion(request, text, calls, reply_id):
     """The whole reply, and its stream."""
-    head = {"id": f"chatcmpl_{reply_id}", "created": 1767225600, "model": model}
+    head = {"id": f"chatcmpl_{reply_id}", "created": 1767225600, "model": request["model"]}
     usage = {
         "prompt_tokens": INPUT_TOKENS,
         "completion_tokens": OUTPUT_TOKENS,
@@ -95,7 +95,7 @@ def chat_completion(model, text, calls, reply_id):
     return {**head, "object": "chat.completion", "choices": [choice], "usage": usage}, stream
 
 
-def response(model, text, calls, reply_id):
+def response(request, text, calls, reply_id):
     output, stream = [], []
 
     def add(item, empty, *events):
@@ -127,7 +127,8 @@ def response(model, text, calls, reply_id):
         "id": f"resp_{reply_id}",
         "object": "response",
         "created_at": 1767225600,
-        "model": model,
+        "model": request["model"],
+        "instructions": request.get("instructions"),
         "status": "completed",
         "output": output,
         "parallel_tool_calls": True,
@@ -146,12 +147,12 @@ def response(model, text, calls, reply_id):
     return whole, [{**event, "sequence_number": number} for number, event in enumerate(events)]
 
 
-def anthropic_message(model, text, calls, reply_id):
+def anthropic_message(request, text, calls, reply_id):
     blocks = [{"type": "text", "text": text}] if text else []
     blocks += [{"type": "tool_use", "id": call_id, "name": name, "input": given} for call_id, name, given in calls]
     ending = {"stop_reason": "tool_use" if calls else "end_turn", "stop_sequence": None}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
-    head = {"id": f"msg_{reply_id}", "type": "message", "role": "assistant", "model": model, "usage": usage}
+    head = {"id": f"msg_{reply_id}", "type": "message", "role": "assistant", "model": request["model"], "usage": usage}
     stream = [{"type": "message_start", "message": {**head, "content": [], "stop_reason": None}}]
     for index, block in enumerate(blocks):
         if block["type"] == "text":
@@ -177,7 +178,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         try:
             api = APIS[self.path.partition("?")[0].rpartition("/")[2]]
-            whole, stream = api(request.get("model", "scripted"), *next_reply(self.server.scenarios, request))
+            whole, stream = api({"model": "scripted", **request}, *next_reply(self.server.scenarios, request))
         except (KeyError, StopIteration):
             self.answer(400, "application/json", '{"error": {"message": "no scenario or API fits this request"}}')
             return
