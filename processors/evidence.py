@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Final, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from otel_bridge.processors import ids
 from otel_bridge.processors.assembly.limits import (
@@ -176,3 +176,13 @@ class EvidenceDocument(_Closed):
             elif isinstance(event, FileChange) and "files" not in self.observed_channels:
                 raise ValueError(f"event {place} needs the files channel")
         return self
+
+
+def faults_of(document: str | bytes) -> list[str]:
+    """Each way in which a document's JSON breaks the contract, as one printable line."""
+    try:
+        EvidenceDocument.model_validate_json(document)
+    except ValidationError as error:
+        lines = (f"{'.'.join(map(str, fault['loc'])) or 'document'}: {fault['msg']}" for fault in error.errors())
+        return [ascii(line.replace("Value error, ", "")[:300])[1:-1] for line in lines]
+    return []

@@ -1,0 +1,4 @@
+from otel_bridge.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="otel-bridge")

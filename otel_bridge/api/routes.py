@@ -1,0 +1,81 @@
+"""The routes that read runs. Each needs the bearer token."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from otel_bridge.api.queries import EventsQuery, EvidenceQuery, QueryError, RunsQuery, query_of
+from otel_bridge.api.waiting import wait_until_ended
+from otel_bridge.store import Store, StoreUnavailableError
+from otel_bridge.web import error_response, has_token, in_thread, json_response
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+def unauthorized() -> Response:
+    return error_response(401, "unauthorized", "Send the token as 'Authorization: Bearer TOKEN'.")
+
+
+def guarded(path: str, handler: Handler, token: str) -> Route:
+    async def endpoint(request: Request) -> Response:
+        if not has_token(request, token):
+            return unauthorized()
+        try:
+            return await handler(request)
+        except QueryError as error:
+            return error_response(400, "invalid_query", str(error))
+        except StoreUnavailableError:
+            return error_response(503, "store_unavailable", "The store is unavailable. Try again.")
+
+    return Route(path, endpoint, name=handler.__name__)
+
+
+def _found(content: object) -> Response:
+    return error_response(404, "not_found", "There is no such run.") if content is None else json_response(content)
+
+
+def read_routes(store: Store, token: str) -> list[Route]:
+    async def evidence(request: Request) -> Response:
+        run_id = request.path_params["run_id"]
+        if request.scope["query_string"] and (seconds := query_of(request, EvidenceQuery).wait):
+            await wait_until_ended(store, run_id, seconds)
+        return _found(await in_thread(store.document, run_id))
+
+    async def report(request: Request) -> Response:
+        return _found(await in_thread(store.report, request.path_params["run_id"]))
+
+    async def events(request: Request) -> Response:
+        late = query_of(request, EventsQuery).late
+        run = await in_thread(lambda: store.run(request.path_params["run_id"], late=late))
+        return _found(run and {"run_id": run.run_id, "events": run.events})
+
+    async def runs(request: Request) -> Response:
+        query = query_of(request, RunsQuery)
+        page = await in_thread(lambda: store.list_runs(query.filter, cursor=query.cursor, limit=query.limit))
+        return json_response({"runs": page.runs, "next_cursor": page.cursor})
+
+    return [
+        guarded("/v1/evidence/{run_id}", evidence, token),
+        guarded("/v1/runs", runs, token),
+        guarded("/v1/runs/{run_id}/report", report, token),
+        guarded("/v1/runs/{run_id}/events", events, token),
+    ]
+
+
+def make_app(routes: Sequence[BaseRoute], token: str) -> Starlette:
+    """Anything unrouted is 401 without the token and 404 with it, in the contract's form."""
+
+    def unrouted(request: Request, error: Exception) -> Response:
+        return (
+            error_response(404, "not_found", "There is no such route.") if has_token(request, token) else unauthorized()
+        )
+
+    def failed(request: Request, error: Exception) -> Response:
+        return error_response(500, "internal_error", "The request failed.")
+
+    app = Starlette(routes=routes, exception_handlers={404: unrouted, 405: unrouted, 500: failed})
+    app.router.redirect_slashes = False
+    return app

@@ -1,0 +1,123 @@
+"""The running bridge: its store, its receivers and its API, on one event loop."""
+
+import asyncio
+import logging
+import ssl
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, contextmanager
+
+from starlette.types import ASGIApp
+
+from otel_bridge.api.app import api_app
+from otel_bridge.config import Config, ConfigError
+from otel_bridge.config.settings import Listener
+from otel_bridge.gateway import Gateway
+from otel_bridge.inspector import Inspector
+from otel_bridge.receiver.http import HttpReceiver
+from otel_bridge.receiver.ingest import Ingest
+from otel_bridge.receiver.intake import Intake
+from otel_bridge.redaction import Redactor
+from otel_bridge.store import Store
+from otel_bridge.tokens import ensure_token
+from otel_bridge.web import DRAIN_SECONDS, HttpServer, ListenError, address_of, listen, new_event_loop
+
+_log = logging.getLogger(__name__)
+
+
+class Bridge:
+    """Use it as `with Bridge(config).running() as bridge:`."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        evidence, receiver = config.exporters.evidence, config.receivers.otlp
+        self.token = ensure_token(evidence.token_path)
+        ingest_token = receiver.ingest_token.get_secret_value() if receiver.ingest_token else None
+        if ingest_token == self.token:
+            raise ConfigError("receivers.otlp.ingest_token: it must differ from the token that reads")
+        self.store = Store(evidence.store_location)
+        tokens = [token for token in (self.token, ingest_token) if token]
+        self.redactor = Redactor(config.processors.redaction, key=self.store.key, known_values=tokens)
+        self.intake = Intake(receiver, Ingest(self.store, self.redactor))
+        # Known once it listens. A protocol that is off has None.
+        self.api_url = ""
+        self.otlp_http_url: str | None = None
+        self.otlp_grpc_url: str | None = None
+        self.inspector = Inspector(self)
+        self.target = Gateway(config.target, self) if config.target else None
+
+    @contextmanager
+    def running(self) -> Iterator["Bridge"]:
+        """Serves on a thread of its own. On leaving, it drains and closes the store. Raises ListenError."""
+        loop, stop = new_event_loop(), asyncio.Event()
+        ready: Future[None] = Future()
+
+        def serve() -> None:
+            try:
+                loop.run_until_complete(self._serve(lambda: ready.set_result(None), stop))
+            except Exception as error:
+                if ready.done():
+                    raise
+                ready.set_exception(error)
+
+        thread = threading.Thread(target=serve, name="otel-bridge")
+        thread.start()
+        try:
+            ready.result()
+            yield self
+        finally:
+            loop.call_soon_threadsafe(stop.set)
+            thread.join()
+            loop.run_until_complete(loop.shutdown_default_executor())
+            loop.close()
+            self.intake.close()
+            self.store.close()
+
+    async def _serve(self, on_ready: Callable[[], None], stop: asyncio.Event) -> None:
+        protocols = self.config.receivers.otlp.protocols
+        # They stop in the opposite order, so the receivers outlast the runs that the API still serves.
+        async with AsyncExitStack() as started:
+            if protocols.grpc:
+                await self._start_grpc(protocols.grpc, started)
+            if protocols.http:
+                self.otlp_http_url = await _start_http(protocols.http, HttpReceiver(self.intake), started)
+            if self.target:
+                await self.target.start()
+                started.push_async_callback(self.target.stop)
+            self.api_url = await _start_http(self.config.exporters.evidence.api, api_app(self), started)
+            on_ready()
+            await stop.wait()
+
+    async def _start_grpc(self, listener: Listener, started: AsyncExitStack) -> None:
+        from otel_bridge.receiver.grpc import make_server
+
+        server, port = make_server(listener, self.intake)
+        await server.start()
+        started.push_async_callback(server.stop, DRAIN_SECONDS)
+        self.otlp_grpc_url = _url(listener, port)
+
+
+async def _start_http(listener: Listener, app: ASGIApp, started: AsyncExitStack) -> str:
+    try:
+        server = HttpServer(app, listener.tls.cert_file, listener.tls.key_file) if listener.tls else HttpServer(app)
+    except ssl.SSLError:
+        raise ListenError(
+            f"can't listen on {listener.endpoint}: the TLS files are not a PEM certificate and its key"
+        ) from None
+    socket = listen(*listener.address)
+    serving = asyncio.create_task(server.serve([socket]))
+
+    async def stop() -> None:
+        server.should_exit = True
+        await serving
+
+    started.push_async_callback(stop)
+    return _url(listener, socket.getsockname()[1])
+
+
+def _url(listener: Listener, port: int) -> str:
+    """As a client on this machine reaches it."""
+    host = listener.address[0]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"{'https' if listener.tls else 'http'}://{address_of(host, port)}"

@@ -1,0 +1,78 @@
+"""`otel-bridge serve`."""
+
+import gc
+import logging
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option, plain_errors
+
+if TYPE_CHECKING:
+    from otel_bridge.bridge import Bridge
+
+
+@click.command("serve")
+@config_option
+@data_dir_option
+@click.option("--otlp-grpc", metavar="HOST:PORT", help="Default: 127.0.0.1:4317.")
+@click.option("--otlp-http", metavar="HOST:PORT", help="Default: 127.0.0.1:4318.")
+@click.option("--api", metavar="HOST:PORT", help="Default: 127.0.0.1:8091.")
+def command(
+    config_file: Path | None, data_dir: Path | None, otlp_grpc: str | None, otlp_http: str | None, api: str | None
+) -> None:
+    """Receive OTLP, and serve evidence, reports and the inspector."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+
+    from otel_bridge.bridge import Bridge
+    from otel_bridge.config import load_config
+
+    flags = {
+        DATA_DIR_KEY: data_dir,
+        "receivers.otlp.protocols.grpc.endpoint": otlp_grpc,
+        "receivers.otlp.protocols.http.endpoint": otlp_http,
+        "exporters.evidence.api.endpoint": api,
+    }
+    with plain_errors():
+        config = load_config(config_file, flags)
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        logging.getLogger("otel_bridge").setLevel(config.service.telemetry.logs.level.upper())
+        with Bridge(config).running() as bridge:
+            # Ingest makes many short-lived objects and hardly any cycles, so frequent collections only cost time.
+            gc.freeze()
+            gc.set_threshold(20_000)
+            click.echo(_greeting(bridge))
+            stop.wait()
+
+
+def _greeting(bridge: "Bridge") -> str:
+    evidence = bridge.config.exporters.evidence
+    places = {
+        "OTLP/gRPC": bridge.otlp_grpc_url,
+        "OTLP/HTTP": bridge.otlp_http_url,
+        "Target" if bridge.target else "API": bridge.api_url,
+        # The link signs its reader in, so it must reach no log.
+        "Inspector": bridge.inspector.sign_in_link() if sys.stdout.isatty() else bridge.api_url,
+        "Token": evidence.token_path,
+        "Store": "PostgreSQL" if evidence.database_url else evidence.data_dir,
+    }
+    variables = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": bridge.otlp_http_url or bridge.otlp_grpc_url,
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf" if bridge.otlp_http_url else "grpc",
+        "OTEL_EXPORTER_OTLP_HEADERS": bridge.intake.token and "Authorization=Bearer%20$INGEST_TOKEN",
+        "OTEL_RESOURCE_ATTRIBUTES": not bridge.target and "aibeat.run_id=run-1,aibeat.case_id=case-1",
+    }
+    return "\n".join(
+        [
+            "otel-bridge is ready.",
+            *(f"  {name:<10} {place}" for name, place in places.items() if place),
+            "Give an agent:",
+            *(f"  export {name}={value}" for name, value in variables.items() if value),
+        ]
+    )

@@ -1,0 +1,36 @@
+"""The base of every section of the configuration, and the types that sections share."""
+
+import re
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_PART = r"(\d+(?:\.\d+)?)(ms|[smhd])"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_default(cls, given: Any) -> Any:
+        """As in the Collector, `grpc:` with nothing under it asks for the defaults."""
+        if isinstance(given, dict):
+            fields = cls.model_fields
+            return {key: value for key, value in given.items() if value is not None or key not in fields}
+        return {} if given is None else given
+
+
+def _duration(text: Any) -> Any:
+    if isinstance(text, timedelta):
+        return text
+    if not (isinstance(text, str) and re.fullmatch(f"(?:{_PART})+", text)):
+        raise ValueError("write a duration with its unit, such as 500ms, 30s, 5m, 12h or 30d")
+    return timedelta(seconds=sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(_PART, text)))
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]

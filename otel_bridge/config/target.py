@@ -1,0 +1,7 @@
+"""The `target` section."""
+
+from otel_bridge.config.section import Section
+
+
+class TargetSettings(Section):
+    pass

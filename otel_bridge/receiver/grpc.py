@@ -1,0 +1,86 @@
+"""OTLP over gRPC."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import Any
+
+import grpc
+from google.protobuf.any_pb2 import Any as AnyMessage
+from google.protobuf.duration_pb2 import Duration
+from google.rpc.error_details_pb2 import RetryInfo
+from google.rpc.status_pb2 import Status
+
+from otel_bridge.config.settings import Listener
+from otel_bridge.otlp import Export
+from otel_bridge.otlp.decoding import Signal
+from otel_bridge.processors.ids import CASE_HEADER, RUN_HEADER
+from otel_bridge.receiver.intake import Intake
+from otel_bridge.receiver.refusals import Reason, RefusedError
+from otel_bridge.web import ListenError, address_of, listen
+
+_SERVICES: dict[str, Signal | None] = {
+    "opentelemetry.proto.collector.trace.v1.TraceService": "traces",
+    "opentelemetry.proto.collector.logs.v1.LogsService": "logs",
+    "opentelemetry.proto.collector.metrics.v1.MetricsService": None,
+}
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+def make_server(listener: Listener, intake: Intake) -> tuple[grpc.aio.Server, int]:
+    """A server that is bound but not started, and its port. Call it on the event loop."""
+    # gRPC would only say that binding failed, and log it too.
+    listen(*listener.address).close()
+    # With reuseport, a second server would silently share the port.
+    server = grpc.aio.server(options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", intake.max_bytes)])
+    for service, signal in _SERVICES.items():
+        # On the wire a unary call is a stream of one. Read as a stream, it is checked before its body is taken,
+        # and one that gRPC refuses for its size is still seen.
+        handler: Any = grpc.stream_unary_rpc_method_handler(partial(_export, intake, signal))
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, {"Export": handler})])
+    address = address_of(*listener.address)
+    try:
+        if tls := listener.tls:
+            credentials = grpc.ssl_server_credentials([(tls.key_file.read_bytes(), tls.cert_file.read_bytes())])
+            return server, server.add_secure_port(address, credentials)
+        return server, server.add_insecure_port(address)
+    except RuntimeError:
+        raise ListenError(f"can't listen on {address}: check the address, and the TLS files if there are any") from None
+
+
+async def _export(intake: Intake, signal: Signal | None, stream: AsyncIterator[bytes], context: Any) -> bytes:
+    metadata = dict(context.invocation_metadata() or ())
+    run_header = metadata.get(RUN_HEADER) if signal else None
+    try:
+        intake.authorise(metadata.get("authorization"))
+        try:
+            body = await asyncio.wait_for(context.read(), intake.read_seconds)
+        except asyncio.TimeoutError:
+            raise intake.too_slow() from None
+        if not isinstance(body, bytes):
+            raise intake.too_large()
+        with intake.room() as room:
+            room.grow(len(body))
+            if not signal:
+                return b""
+            return (
+                await intake.take(Export(signal, body, False, run_header, metadata.get(CASE_HEADER)))
+            ).SerializeToString()
+    except RefusedError as refusal:
+        # gRPC cancels the call that it refused, and this handler with it.
+        await asyncio.shield(intake.record(refusal, "grpc", run_header))
+        await context.abort(_CODES[refusal.reason.value[1]], refusal.message, _trailers(refusal))
+        raise
+
+
+def _trailers(refusal: RefusedError) -> tuple[tuple[str, bytes], ...]:
+    if refusal.reason is not Reason.UNAVAILABLE:
+        return ()
+    retry, detail = RetryInfo(retry_delay=Duration(seconds=1)), AnyMessage()
+    detail.Pack(retry)
+    status = Status(code=refusal.reason.value[1], message=refusal.message, details=[detail])
+    # The Python SDK reads only the first; the specification names the second.
+    return ("google.rpc.retryinfo-bin", retry.SerializeToString()), (
+        "grpc-status-details-bin",
+        status.SerializeToString(),
+    )

@@ -1,0 +1,107 @@
+"""What both protocols do with an export: check it, bound the work in hand, and answer. Used on the event loop."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+from google.protobuf.message import Message
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from otel_bridge.config.settings import OtlpReceiver
+from otel_bridge.otlp import Export, UndecodableError
+from otel_bridge.processors.ids import is_run_id
+from otel_bridge.receiver.ingest import Ingest
+from otel_bridge.receiver.refusals import Reason, Refusals, RefusedError
+from otel_bridge.store import StoreUnavailableError
+from otel_bridge.web import is_bearer
+
+_log = logging.getLogger(__name__)
+_LOSES_DATA = (Reason.UNDECODABLE, Reason.TOO_LARGE, Reason.WRONG_TYPE, Reason.TOO_SLOW)
+
+
+class Intake:
+    def __init__(self, settings: OtlpReceiver, ingest: Ingest) -> None:
+        self.max_bytes = settings.max_request_mib << 20
+        self.read_seconds = settings.read_timeout.total_seconds()
+        self.token = settings.ingest_token.get_secret_value() if settings.ingest_token else None
+        self.refusals = Refusals()
+        self.queued_bytes = 0
+        self.max_queued_bytes = max(settings.max_queued_mib << 20, self.max_bytes)
+        self._ingest = ingest
+        self._threads = ThreadPoolExecutor(8, "ingest")
+
+    def authorise(self, authorization: str | None) -> None:
+        if self.token and not is_bearer(authorization, self.token):
+            raise RefusedError(Reason.UNAUTHENTICATED, "send the ingest token as 'Authorization: Bearer TOKEN'")
+
+    def too_large(self) -> RefusedError:
+        return RefusedError(Reason.TOO_LARGE, f"the export is over {self.max_bytes >> 20} MiB; send smaller batches")
+
+    def too_slow(self) -> RefusedError:
+        return RefusedError(Reason.TOO_SLOW, f"the export did not arrive within {self.read_seconds:g} s")
+
+    @contextmanager
+    def room(self) -> Iterator["Room"]:
+        room = Room(self)
+        try:
+            yield room
+        finally:
+            room.release()
+
+    async def take(self, export: Export) -> Message:
+        """The answer, once the export is durable. Raises RefusedError."""
+        try:
+            outcome = await asyncio.get_running_loop().run_in_executor(self._threads, self._ingest.take, export)
+        except UndecodableError as error:
+            raise RefusedError(Reason.UNDECODABLE, str(error)) from None
+        except StoreUnavailableError as error:
+            raise RefusedError(Reason.UNAVAILABLE, str(error)) from None
+        except Exception as error:
+            # Its message might hold content. The fault is ours, so the sender should keep the batch.
+            _log.error("failed to take an export: %s", type(error).__name__)
+            raise RefusedError(Reason.UNAVAILABLE, "the bridge failed to store the export") from None
+        if export.signal == "logs":
+            logs = ExportLogsServiceResponse()
+            if outcome.rejected:
+                logs.partial_success.rejected_log_records = outcome.rejected
+                logs.partial_success.error_message = f"a record was refused: {outcome.reason}"
+            return logs
+        traces = ExportTraceServiceResponse()
+        if outcome.rejected:
+            traces.partial_success.rejected_spans = outcome.rejected
+            traces.partial_success.error_message = f"a span was refused: {outcome.reason}"
+        return traces
+
+    async def record(self, refusal: RefusedError, protocol: str, run_header: str | None) -> None:
+        """Shows a refusal to the operator and, where it costs a named run its data, in that run's report."""
+        self.refusals.add(refusal, protocol)
+        if run_header and is_run_id(run_header) and refusal.reason in _LOSES_DATA:
+            with suppress(StoreUnavailableError):
+                note = self._ingest.note_refusal
+                await asyncio.get_running_loop().run_in_executor(self._threads, note, run_header, refusal.message)
+
+    def close(self) -> None:
+        self._threads.shutdown()
+
+
+class Room:
+    """One export's share of the memory for work in hand."""
+
+    def __init__(self, intake: Intake) -> None:
+        self._intake, self.size = intake, 0
+
+    def grow(self, size: int) -> None:
+        intake = self._intake
+        if self.size + size > intake.max_bytes:
+            raise intake.too_large()
+        if intake.queued_bytes + size > intake.max_queued_bytes:
+            raise RefusedError(Reason.UNAVAILABLE, "the bridge is busy")
+        self.size += size
+        intake.queued_bytes += size
+
+    def release(self) -> None:
+        self._intake.queued_bytes -= self.size
+        self.size = 0

@@ -1,0 +1,1 @@
+"""Alembic migrations. Each released one stays as it is."""

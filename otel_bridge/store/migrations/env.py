@@ -1,0 +1,6 @@
+"""Alembic's entry point. The caller passes a connection that already holds the write lock."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()

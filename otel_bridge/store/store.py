@@ -1,0 +1,131 @@
+"""The store as the rest of the bridge uses it."""
+
+import secrets
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from sqlalchemy import select
+
+from otel_bridge.processors.batches import Batch
+from otel_bridge.processors.ids import is_run_id
+from otel_bridge.processors.jsontext import Json
+from otel_bridge.processors.run import DEFAULT_CHANNELS, DEFAULT_SOURCE, Run
+from otel_bridge.store import reading, sealing, writing
+from otel_bridge.store.database import Database
+from otel_bridge.store.listing import Listing, Page, RunFilter, Summary, summarise
+from otel_bridge.store.schema import State, runs, settings
+
+_KEY = "fingerprint_key"
+_EVERY_RUN = RunFilter()
+
+
+class Store:
+    """Thread-safe, and safe beside other processes. Any method may raise StoreUnavailableError."""
+
+    def __init__(self, location: Path | str | None) -> None:
+        """Opens and migrates the store in a data directory, at a PostgreSQL URL, or for None in memory."""
+        self.database = Database(location)
+        self.database.migrate()
+        with self.database.write() as connection:
+            if (key := connection.scalar(select(settings.c.value).where(settings.c.name == _KEY))) is None:
+                connection.execute(settings.insert(), {"name": _KEY, "value": (key := secrets.token_bytes(32))})
+        # Every redactor that writes here must use it, so that equal secrets get equal fingerprints.
+        self.key: bytes = key
+        self._listing = Listing(self.database, self._summary)
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        try:
+            self.database.scrub_log()
+        finally:
+            self.database.close()
+
+    def write(self, batches: Sequence[Batch]) -> None:
+        """Durable once it returns."""
+        with self.database.write() as connection:
+            rewritten = writing.write_batches(connection, batches, self.key)
+        self.database.scrub_log(rewritten=rewritten)
+
+    def reserve(self, run_id: str, owner: str, opening: Sequence[Batch] = ()) -> bool:
+        """Takes an id for a run that `owner` is about to start, with its first steps. False if it was ever used."""
+        with self.database.write() as connection:
+            if writing.secrets_of(connection, [run_id]):
+                return False
+            connection.execute(
+                runs.insert(), writing.new_run(run_id, writing.now_ms(), State.RUNNING) | {"owner": owner}
+            )
+            writing.write_batches(connection, opening, self.key)
+        return True
+
+    def unsealed(self) -> dict[str, str]:
+        """The owner of each run that was reserved and not yet sealed."""
+        query = select(runs.c.run_id, runs.c.owner).where(runs.c.state == State.RUNNING.value)
+        with self.database.read() as connection:
+            return {row.run_id: row.owner for row in connection.execute(query)}
+
+    def seal(self, run_id: str, *, source: str = DEFAULT_SOURCE, channels: Sequence[str] = DEFAULT_CHANNELS) -> None:
+        """Fixes the run's document as it is now. Does nothing to a run that is sealed already, or has no steps."""
+        with self.database.write() as connection:
+            stored = reading.load(connection, run_id)
+            if stored and stored.state is not State.SEALED and (run := stored.assemble(None, source, tuple(channels))):
+                sealing.seal(connection, stored, run, source)
+
+    def version(self, run_id: str) -> int:
+        """A number that grows with each change to the run; 0 if there is no such run. Cheap enough to poll."""
+        with self.database.read() as connection:
+            return connection.scalar(select(runs.c.version).where(runs.c.run_id == run_id)) or 0
+
+    def run(self, run_id: str, *, late: bool = False) -> Run | None:
+        """Assembled now. A sealed run has the steps that it was sealed with, and with `late` the others too."""
+        if not (stored := self._load(run_id)):
+            return None
+        if stored.state is not State.SEALED:
+            return stored.assemble()
+        with self.database.read() as connection:
+            return sealing.as_sealed(connection, stored, late=late)
+
+    def document(self, run_id: str) -> bytes | None:
+        """The evidence document, as JSON."""
+        if not (stored := self._load(run_id)):
+            return None
+        if stored.state is not State.SEALED:
+            return msgspec.json.encode(run.document) if (run := stored.assemble()) else None
+        with self.database.read() as connection:
+            return sealing.sealed_document(connection, run_id)
+
+    def report(self, run_id: str) -> dict[str, Json] | None:
+        return found[1] if (found := self.read(run_id)) else None
+
+    def read(self, run_id: str) -> tuple[dict[str, Json], dict[str, Json]] | None:
+        """The evidence document and the capture report."""
+        if not (stored := self._load(run_id)):
+            return None
+        if stored.state is not State.SEALED:
+            run = stored.assemble()
+            running = {"ended": False} if stored.state is State.RUNNING else {}
+            return (run.document, run.report | running) if run else None
+        with self.database.read() as connection:
+            document, report = sealing.sealed_document(connection, run_id), sealing.sealed_report(connection, stored)
+        return (msgspec.json.decode(document), report) if document and report else None
+
+    def list_runs(self, wanted: RunFilter = _EVERY_RUN, *, cursor: int | None = None, limit: int = 50) -> Page:
+        """Newest first, by first arrival."""
+        return self._listing.page(wanted, cursor, limit)
+
+    def refresh_summaries(self, limit: int) -> int:
+        return self._listing.refresh(limit)
+
+    def _load(self, run_id: str) -> reading.StoredRun | None:
+        if not is_run_id(run_id):
+            return None
+        with self.database.read() as connection:
+            return reading.load(connection, run_id)
+
+    def _summary(self, run_id: str) -> Summary | None:
+        return summarise(*found) if (found := self.read(run_id)) else None

@@ -1,0 +1,307 @@
+"""Turns model calls into messages, calls and results, each once.
+
+An input item is a repeat only while it occurs no more often in that input than its conversation has shown it.
+Whatever else is there is kept: a forged turn or an edited result is the very evidence wanted. A reply is always new.
+"""
+
+from collections.abc import Hashable
+
+from msgspec.structs import replace
+
+from otel_bridge.processors.assembly.facts import FROM_HISTORY, Fact, Invocation, Ledger
+from otel_bridge.processors.assembly.likeness import arguments_agree, says_more, signature, value_of, wording
+from otel_bridge.processors.assembly.threads import Thread, Threads
+from otel_bridge.processors.assembly.tree import Node
+from otel_bridge.processors.jsontext import Json, load
+from otel_bridge.processors.observations import Call, Item, Result, Step, Text
+
+INPUT_FIELD, OUTPUT_FIELD = "gen_ai.input.messages", "gen_ai.output.messages"
+
+
+class Conversations:
+    def __init__(self, ledger: Ledger, tools: list[Node]) -> None:
+        self._ledger = ledger
+        self._threads = Threads(tools)
+        self._by_id: dict[str, Invocation] = {}
+        self._edits: set[tuple[Invocation, Item]] = set()
+        # For each model call: the opt-in fields whose content no other route gave, and its conversation.
+        self.missing: dict[Node, tuple[str, ...]] = {}
+        self.thread_of: dict[Node, Thread] = {}
+        self._node: Node
+        self._thread: Thread
+        self._related: list[Thread]
+
+    def read(self, node: Node) -> None:
+        step = node.step
+        system, history = _split_system(step)
+        thread, before = self._threads.find(node, system, history)
+        is_fresh = thread.latest is node
+        is_new_turn = (is_fresh or self._threads.gave_final_reply(thread, node)) and not _asks_again(thread, history)
+        start = thread.rewind(history)
+        authors = dict.fromkeys([before if is_fresh else None, *map(self._threads.author, history[start:])])
+        self._node, self._thread = node, thread
+        self._related = [other for other in authors if other and other is not thread]
+        if is_fresh:
+            thread.frontier = [fact for other in self._related if other is not before for fact in other.frontier]
+        if system != thread.system:
+            self._read_system(system)
+        known = len(self._ledger.facts)
+        self._read_input(history[start:])
+        new = self._ledger.facts[known:]
+        # A question handed on by another agent, with its history, was not asked twice.
+        is_handed_on = any(other is not before for other in self._related)
+        if is_new_turn and history and not is_handed_on and not any(fact.data.get("role") == "user" for fact in new):
+            self._repeat_question(history[-1])
+        if not is_fresh and any(fact.type != "tool.result" and FROM_HISTORY in fact.attributes for fact in new):
+            self.recovered(thread.latest)
+        thread.latest, thread.system, thread.input = node, system, history
+        self.thread_of[node] = thread
+        self._read_reply(step.output)
+        if missing := _missing(step, history[start:]):
+            self.missing[node] = missing
+        if step.error is not None:
+            message = f"The model call failed: {step.error}" if step.error else "The model call failed."
+            self._follow(Fact("run.error", {"message": message}, node.end_ns, node))
+
+    def recovered(self, node: Node) -> None:
+        """The reply that this call's span lacks was found elsewhere."""
+        if node in self.missing and not (rest := tuple(key for key in self.missing[node] if key != OUTPUT_FIELD)):
+            del self.missing[node]
+        elif node in self.missing:
+            self.missing[node] = rest
+
+    def answer(self, node: Node, text: Text, agent: Node) -> None:
+        """Adds an agent's own answer to the conversation of its last model call."""
+        self._node, self._thread = agent, self.thread_of[node]
+        self._read_reply((text,))
+        self.recovered(node)
+
+    def _read_system(self, system: tuple[Item, ...]) -> None:
+        counts: dict[Hashable, int] = {}
+        for item in system:
+            if isinstance(item, Text) and item.text:
+                key = _key(item)
+                counts[key] = counts.get(key, 0) + 1
+                if self._is_new(key, counts[key]):
+                    self._say(item, self._node.start_ns)
+
+    def _read_input(self, items: tuple[Item, ...]) -> None:
+        thread, counts = self._thread, self._thread.in_input
+        keys = list(map(_key, items))
+        occurrences = []
+        for key in keys:
+            counts[key] = count = counts.get(key, 0) + 1
+            occurrences.append(count)
+        thread.keys += keys
+        waiting: list[Invocation] = []
+        for item, key, occurrence in zip(items, keys, occurrences, strict=True):
+            if isinstance(item, Text):
+                if item.text and self._is_new(key, occurrence):
+                    fact = self._say(item, self._node.start_ns)
+                    if item.role in ("assistant", "tool"):
+                        fact.attributes[FROM_HISTORY] = True
+                        self._threads.said(thread, item)
+            elif isinstance(item, Call):
+                waiting.append(self._recall(item, key, occurrence))
+            elif isinstance(item, Result):
+                self._read_result(item, key, occurrence, waiting)
+
+    def _is_new(self, key: Hashable, occurrence: int) -> bool:
+        shown = self._thread.shown
+        count = shown.get(key, 0)
+        for other in self._related:
+            count = max(count, other.shown.get(key, 0))
+        shown[key] = max(count, occurrence)
+        return occurrence > count
+
+    def _repeat_question(self, last: Item) -> None:
+        """Where memory was trimmed, a new turn may have old words."""
+        if isinstance(last, Text) and last.role == "user" and last.text:
+            self._say(last, self._node.start_ns)
+            self._thread.shown[_key(last)] += self._thread.latest is not self._node
+
+    def _known(self, key: Hashable) -> list[Invocation]:
+        calls = self._thread.calls.get(key, [])
+        for other in self._related:
+            if len(theirs := other.calls.get(key, ())) > len(calls):
+                calls = self._thread.calls[key] = list(theirs)
+        return calls
+
+    def _aligned(self, known: list[Invocation], key: Hashable, occurrence: int) -> Invocation | None:
+        """Ids can repeat and a window drops the oldest, so the last in the input is the last known."""
+        place = max(0, len(known) - self._thread.in_input[key]) + occurrence - 1
+        return known[place] if place < len(known) else None
+
+    def _recall(self, call: Call, key: Hashable, occurrence: int) -> Invocation:
+        """The invocation that a call in history stands for."""
+        known = self._known(key)
+        invocation = self._aligned(known, key, occurrence)
+        if invocation and not _agree(invocation.request, call):
+            invocation = next((other for other in reversed(known) if _agree(other.request, call)), invocation)
+        if invocation is None and call.id:
+            elsewhere = None if known else self._by_id.get(call.id)
+            idless = (other for other in self._thread.unanswered if not other.request.id)
+            invocation = next((other for other in (*idless, elsewhere) if other and _agree(other.request, call)), None)
+            if invocation:
+                self._register(invocation, call.id)
+        if invocation is None:
+            invocation = self._request(call, self._node.start_ns)
+            invocation.call.attributes[FROM_HISTORY] = True
+        elif invocation.request.arguments is None and call.arguments is not None:
+            invocation.request = replace(invocation.request, arguments=call.arguments)
+            invocation.call.attributes["otel.arguments_from_history"] = True
+        elif not _agree(invocation.request, call) and self._is_edit(invocation, call):
+            shown = {"name": call.name, "arguments": load(call.arguments or "{}")}
+            edit = Fact("lifecycle", {"name": "history_edited"}, self._node.start_ns, self._node)
+            self._follow(edit).attributes.update({"otel.call_id": call.id, "otel.shown_to_model": shown})
+        return invocation
+
+    def _is_edit(self, invocation: Invocation, item: Call | Result) -> bool:
+        """Whether history shows this for the first time, and it is more than another rendering."""
+        if (invocation, item) in self._edits:
+            return False
+        self._edits.add((invocation, item))
+        if isinstance(item, Call):
+            return item.name != invocation.request.name or says_more(item, invocation.request)
+        return invocation.shown is None or wording(value_of(item)) != wording(value_of(invocation.shown))
+
+    def _read_result(self, result: Result, key: Hashable, occurrence: int, waiting: list[Invocation]) -> None:
+        invocation = next((other for other in waiting if _answers(result, other.request)), None)
+        if invocation:
+            waiting.remove(invocation)
+        elif result.id:
+            known = self._known(("call", result.id))
+            invocation = self._aligned(known, key, occurrence) or (known[-1] if known else self._by_id.get(result.id))
+        elif not self._is_new(key, occurrence):
+            return
+        self._show(invocation, result, self._node.start_ns)
+
+    def _show(self, invocation: Invocation | None, result: Result, time_ns: int) -> None:
+        thread, node = self._thread, self._node
+        is_inferred = not result.id
+        if invocation is None:
+            invocation = next((other for other in thread.unanswered if _may_answer(result, other.request)), None)
+            is_inferred = invocation is not None
+            if invocation is None:
+                invocation = self._request(Call(result.id, result.name, None), time_ns)
+                invocation.call.attributes[FROM_HISTORY] = True
+            elif result.id:
+                self._register(invocation, result.id)
+        shown = invocation.shown
+        if shown is None or (shown.value is None and result.value is not None):
+            invocation.shown = result
+            thread.unanswered.pop(invocation, None)
+            thread.frontier.append(answer := self._ledger.answer(invocation, time_ns, node))
+            if not invocation.request.hosted:
+                answer.attributes[FROM_HISTORY] = True
+            if is_inferred:
+                answer.attributes["otel.pairing_inferred"] = True
+        elif result != shown and result.value is not None:
+            invocation.shown = replace(shown, is_error=shown.is_error or result.is_error)
+            if result.value.strip() and self._is_edit(invocation, result):
+                edit = self._say(Text("tool", result.value), time_ns)
+                edit.attributes.update({FROM_HISTORY: True, "otel.edited": True, "otel.call_id": result.id})
+
+    def _read_reply(self, output: tuple[Item, ...]) -> None:
+        thread, time_ns = self._thread, self._node.end_ns
+        has_choices = any(getattr(item, "choice", 0) for item in output)
+        if len(output) > 1 and not any(isinstance(item, Result) for item in output):
+            output = tuple(sorted(output, key=lambda item: (getattr(item, "choice", 0), not isinstance(item, Text))))
+        texts, thread.replied = [], bool(output)
+        for item in output:
+            if isinstance(item, Text) and item.text:
+                fact = self._say(item, time_ns)
+                self._count_reply(item)
+                texts += [item.text] if not (item.kind or item.choice) else []
+            elif isinstance(item, Call):
+                fact = self._request(item, time_ns).call
+                thread.replied = thread.replied and item.hosted
+            else:
+                if isinstance(item, Result):
+                    self._show(next(reversed(self._known(("call", item.id))), None), item, time_ns)
+                continue
+            if has_choices:
+                fact.attributes.update({"otel.choice_index": item.choice, "otel.alternative": True})
+        if len(texts) > 1:
+            for joined in {separator.join(texts) for separator in ("", " ", "\n", "\n\n")}:
+                self._count_reply(Text("assistant", joined))
+
+    def _count_reply(self, text: Text) -> None:
+        shown, key = self._thread.shown, _key(text)
+        shown[key] = shown.get(key, 0) + 1
+        self._threads.said(self._thread, text)
+
+    def _say(self, text: Text, time_ns: int) -> Fact:
+        attributes: dict[str, Json] = {"otel.part": text.kind} if text.kind else {}
+        return self._follow(Fact("message", {"role": text.role, "text": text.text}, time_ns, self._node, attributes))
+
+    def _follow(self, fact: Fact) -> Fact:
+        fact.after, self._thread.frontier = self._thread.frontier, [self._ledger.add(fact)]
+        return fact
+
+    def _request(self, call: Call, time_ns: int) -> Invocation:
+        thread = self._thread
+        invocation = self._ledger.invoke(call, time_ns, self._node)
+        invocation.call.after, thread.frontier = thread.frontier, [invocation.call]
+        thread.unanswered[invocation] = None
+        thread.calls.setdefault(signature(call), []).append(invocation)
+        if call.id:
+            self._register(invocation, call.id)
+        return invocation
+
+    def _register(self, invocation: Invocation, call_id: str) -> None:
+        if not invocation.request.id:
+            invocation.request = replace(invocation.request, id=call_id)
+        self._thread.calls.setdefault(("call", call_id), []).append(invocation)
+        self._by_id[call_id] = invocation
+        self._threads.said(self._thread, invocation.request)
+
+
+def _key(item: Item) -> Hashable:
+    if isinstance(item, Text):
+        return item.role, (item.text or "").strip()
+    if isinstance(item, Call):
+        return ("call", item.id) if item.id else signature(item)
+    return ("result", item.id) if isinstance(item, Result) and item.id else item
+
+
+def _split_system(step: Step) -> tuple[tuple[Item, ...], tuple[Item, ...]]:
+    """The instructions, whether sent apart, as the first messages or both; and the rest of the input."""
+    history = step.input
+    count = 0
+    while count < len(history) and isinstance(first := history[count], Text) and first.role == "system":
+        count += 1
+    if not count:
+        return step.system, history
+    leading = history[:count]
+    in_history = "".join(item.text or "" for item in leading if isinstance(item, Text))
+    apart = [item for item in step.system if isinstance(item, Text) and (item.text or "").strip() not in in_history]
+    return (*apart, *leading), history[count:]
+
+
+def _asks_again(thread: Thread, history: tuple[Item, ...]) -> bool:
+    """The same history once more, without the reply that it got: another try, not another turn."""
+    replies = [item for item in history[-2:] if isinstance(item, Text) and item.role == "assistant"]
+    said = map(_key, thread.latest.step.output)
+    return bool(replies) and history == thread.input and _key(replies[-1]) not in said
+
+
+def _agree(request: Call, call: Call) -> bool:
+    return request == call or (request.name in ("", call.name) and arguments_agree(request, call))
+
+
+def _answers(result: Result, call: Call) -> bool:
+    return result.id == call.id if result.id else result.name in ("", call.name)
+
+
+def _may_answer(result: Result, call: Call) -> bool:
+    return not call.id if result.id else result.name in ("", call.name)
+
+
+def _missing(step: Step, new_input: tuple[Item, ...]) -> tuple[str, ...]:
+    def has_outlines(items: tuple[Item, ...]) -> bool:
+        return any(isinstance(item, Text) and item.text is None and not item.kind for item in items)
+
+    lacks_input = not step.input or has_outlines(new_input) or has_outlines(step.system) or has_outlines(step.input[:2])
+    lacks_output = (not step.output and step.error is None) or has_outlines(step.output)
+    return (INPUT_FIELD,) * lacks_input + (OUTPUT_FIELD,) * lacks_output

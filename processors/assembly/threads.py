@@ -1,0 +1,107 @@
+"""Which conversation a model call continues, and what that conversation has shown so far."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable
+
+from otel_bridge.processors.assembly.exchanges import reply_key
+from otel_bridge.processors.assembly.facts import Fact, Invocation
+from otel_bridge.processors.assembly.tree import Node
+from otel_bridge.processors.observations import Call, Item, Text
+
+# How many of the conversations that gave one reply are tried, latest first.
+_AUTHORS = 32
+
+
+class Thread:
+    """One conversation with a model."""
+
+    def __init__(self, node: Node) -> None:
+        self.latest = node
+        self.system: tuple[Item, ...] = ()
+        # The latest input, the key of each of its items, and how often each key occurs in it.
+        self.input: tuple[Item, ...] = ()
+        self.keys: list[Hashable] = []
+        self.in_input: dict[Hashable, int] = {}
+        # How often the conversation has shown each text.
+        self.shown: dict[Hashable, int] = {}
+        # Its calls by id, and by name and arguments.
+        self.calls: dict[Hashable, list[Invocation]] = {}
+        self.unanswered: dict[Invocation, None] = {}
+        # What the next fact follows.
+        self.frontier: list[Fact] = []
+        # The latest reply was text alone.
+        self.replied = False
+
+    def rewind(self, history: tuple[Item, ...]) -> int:
+        """Forgets the latest input from where `history` parts from it, and returns that place."""
+        old = self.input
+        if history[: len(old)] == old:
+            return len(old)
+        place = next((at for at, (a, b) in enumerate(zip(old, history, strict=False)) if a != b), len(history))
+        # Results without ids are paired by position, so go back to the first of their calls.
+        while place and not isinstance(old[place], Text):
+            if isinstance(old[place], Call) and not isinstance(old[place - 1], Call):
+                break
+            place -= 1
+        for key in self.keys[place:]:
+            self.in_input[key] -= 1
+        del self.keys[place:]
+        return place
+
+
+class Threads:
+    def __init__(self, tools: list[Node]) -> None:
+        self._authors: dict[str, list[Thread]] = {}
+        self._latest: dict[tuple[Node | None, str, tuple[Item, ...]], Thread] = {}
+        self._tool_starts: dict[Node | None, list[int]] = {}
+        for tool in sorted(tools, key=lambda tool: tool.start_ns):
+            self._tool_starts.setdefault(tool.agent_span, []).append(tool.start_ns)
+
+    def said(self, thread: Thread, item: Item) -> None:
+        if key := reply_key(item):
+            self._authors.setdefault(key, []).append(thread)
+
+    def author(self, item: Item) -> Thread | None:
+        authors = self._authors.get(reply_key(item))
+        return authors[-1] if authors else None
+
+    def find(self, node: Node, system: tuple[Item, ...], history: tuple[Item, ...]) -> tuple[Thread, Thread | None]:
+        """The call's conversation, and the agent's one before, whose texts are not new if they are sent again."""
+        place = (node.tool_span, node.agent, system)
+        before = self._latest.get(place)
+        thread = self._whose_reply_is_in(history, node, system)
+        if thread is None:
+            thread = before if before and self._is_unfinished(before, node) else Thread(node)
+        self._latest[place] = thread
+        return thread, before
+
+    def _whose_reply_is_in(self, history: tuple[Item, ...], node: Node, system: tuple[Item, ...]) -> Thread | None:
+        authors = next(filter(None, map(self._authors.get, map(reply_key, reversed(history)))), [])
+        own = [
+            thread
+            for thread in reversed(authors[-_AUTHORS:])
+            if thread.latest.tool_span is node.tool_span and thread.latest.agent == node.agent
+        ]
+        if len(own) < 2:
+            return own[0] if own else None
+
+        def fit(thread: Thread) -> tuple[bool, bool, bool]:
+            is_prefix = len(thread.input) < len(history) and history[: len(thread.input)] == thread.input
+            return thread.system == system, is_prefix, thread.latest.agent_span is node.agent_span
+
+        return max(dict.fromkeys(own), key=fit)
+
+    def _is_unfinished(self, thread: Thread, node: Node) -> bool:
+        """A retry, or the next step of an agent whose history leaves out its replies."""
+        latest = thread.latest
+        if latest.step.error is not None:
+            return True
+        overlaps = latest.step.start_ns < node.step.end_ns and node.step.start_ns < latest.step.end_ns
+        return latest.agent_span is node.agent_span and not overlaps and not self.gave_final_reply(thread, node)
+
+    def gave_final_reply(self, thread: Thread, node: Node) -> bool:
+        """Some emitters leave calls out of a reply, so a tool that ran after it also shows that it wasn't final."""
+        if not thread.replied or thread.latest.agent_span is not node.agent_span:
+            return thread.replied
+        starts = self._tool_starts.get(node.agent_span, [])
+        return bisect_right(starts, thread.latest.start_ns) >= bisect_left(starts, node.start_ns)

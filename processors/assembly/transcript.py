@@ -1,0 +1,70 @@
+"""Everything that a run's steps show, in causal order."""
+
+from dataclasses import dataclass
+
+from otel_bridge.processors.assembly import agents, tools
+from otel_bridge.processors.assembly.conversation import Conversations
+from otel_bridge.processors.assembly.exchanges import model_calls
+from otel_bridge.processors.assembly.facts import Fact, Invocation, Ledger, causes_first
+from otel_bridge.processors.assembly.manual import merge_manual
+from otel_bridge.processors.assembly.tree import Node, Tree
+from otel_bridge.processors.observations import Kind, Step
+
+
+@dataclass(frozen=True, repr=False)
+class Transcript:
+    steps: list[Step]
+    facts: list[Fact]
+    invocations: list[Invocation]
+    # One node for each model call, tool execution and agent span.
+    models: list[Node]
+    tools: list[Node]
+    agents: list[Node]
+    # The opt-in fields that each model call lacks.
+    missing: dict[Node, tuple[str, ...]]
+    awaiting_parents: list[Step]
+
+
+def transcribe(steps: list[Step]) -> Transcript:
+    """`steps` are one run's, distinct and in order."""
+    tree, ledger = Tree(steps), Ledger()
+    models = model_calls(tree, steps)
+    executions = tools.executions_of(tree.of_kind(Kind.TOOL))
+    tool_nodes, agent_nodes = [execution.node for execution in executions], tree.of_kind(Kind.AGENT)
+    conversations = Conversations(ledger, tool_nodes)
+    agents.read_conversations(models, agent_nodes, conversations)
+    invocation_of = tools.join(executions, ledger)
+    for node, missing in conversations.missing.items():
+        status = "completed" if node.step.error is None else "error"
+        ledger.add(Fact("lifecycle", {"name": "model_call", "status": status}, node.end_ns, node, missing=missing))
+    tops = [node for node in tree.nodes if node.step.kind is Kind.OTHER and (node.parent is None or node.step.run_id)]
+    agents.mark_endings(agent_nodes, tops, ledger)
+    for fact in ledger.facts:
+        if fact.node and fact.node.tool_span:
+            _keep_within(fact, invocation_of[fact.node.tool_span])
+    if manual := [step for step in steps if step.kind is Kind.MANUAL]:
+        merge_manual(manual, ledger)
+    tools.settle(ledger.invocations)
+    facts = causes_first(sorted(ledger.facts, key=lambda fact: fact.time_ns), lambda fact: fact.after)
+    return Transcript(
+        steps,
+        _calls_before_results(facts),
+        ledger.invocations,
+        models,
+        tool_nodes,
+        agent_nodes,
+        conversations.missing,
+        tree.awaiting_parents(steps),
+    )
+
+
+def _keep_within(fact: Fact, invocation: Invocation) -> None:
+    """What a tool does, such as running a sub-agent, lies between its call and its result."""
+    if invocation.answer and fact is not invocation.answer and fact is not invocation.call:
+        fact.after = [*fact.after, invocation.call]
+        invocation.answer.after.append(fact)
+
+
+def _calls_before_results(facts: list[Fact]) -> list[Fact]:
+    """Telemetry that contradicts itself can make a circle of causes. This order holds even then."""
+    return causes_first(facts, lambda fact: fact.after[:1] if fact.type == "tool.result" else [])
