@@ -1,0 +1,139 @@
+"""Runs, transcripts and reports on a terminal. Agent text is only ever `Text`, never markup or control codes."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from otel_bridge import display
+from otel_bridge.display import counted
+from otel_bridge.processors.jsontext import Json
+
+_PIECE_STYLES = {"plain": "", "hidden": "reverse red", "secret": "bold magenta"}
+_ROLE_STYLES = {
+    "user": "bold blue",
+    "assistant": "bold green",
+    "call": "bold cyan",
+    "result": "cyan",
+    "tool": "cyan",
+    "command": "bold cyan",
+    "file": "bold cyan",
+    "error": "bold red",
+    "gap": "bold yellow",
+}
+_STATUS_STYLES = {"captured": "green", "recovered": "green", "partial": "yellow", "missing": "red"}
+_NARROWEST = 20
+
+
+def print_transcript(console: Console, document: dict[str, Json], *, max_chars: int | None = 1500) -> None:
+    """Each event of an evidence document, in order. A text past `max_chars` says how much of it is not shown."""
+    events = document["events"]
+    took = display.milliseconds_between(document["started_at"], document["finished_at"])
+    calls = counted(sum(event["type"] == "tool.call" for event in events), "tool call")
+    facts = [document["case_id"], f"{display.clock(document['started_at'])} UTC", display.duration(took), calls]
+    console.print(Text.assemble(_name(document["run_id"], "bold"), "  ", _name(" · ".join(facts), "dim")))
+    console.print()
+    has_several_agents = len(set(map(display.agent_of, events)) - {""}) > 1
+    digits, asked_at = len(str(len(events))), {}
+    for event in events:
+        role, sequence = display.role_of(event), event["sequence"]
+        notes = [_name(mark.label, "yellow" if mark.is_warning else "dim") for mark in display.marks_of(event)]
+        if event["type"] == "tool.call":
+            asked_at[event["data"]["call_id"]] = sequence
+        elif event["type"] == "tool.result" and (call := asked_at.get(event["data"]["call_id"])) != sequence - 1:
+            notes.insert(0, Text(f"answers {call}", "dim"))
+        if has_several_agents and (agent := display.agent_of(event)):
+            notes.insert(0, _name(f"agent {agent}", "dim"))
+        style = _ROLE_STYLES.get(role, "dim")
+        label = Text.assemble((f"{sequence:>{digits}} ", "dim"), (f"{role:<9} ", style))
+        _print_beside(console, label, Text.assemble(("│ ", style)), _lines(event, notes, style, max_chars))
+
+
+def _lines(event: dict[str, Json], notes: list[Text], style: str, max_chars: int | None) -> list[Text]:
+    head = [_name(title, style)] if (title := display.title_of(event)) else []
+    head += [Text.assemble(("[", "dim"), note, ("]", "dim")) for note in notes]
+    lines = [Text(" ").join(head)] if head else []
+    for caption, value in display.bodies_of(event):
+        whole = display.text_of(value)
+        line = Text.assemble((f"{caption}: " if caption else "", "yellow"), _safe(whole[:max_chars] or '""'))
+        if max_chars is not None and len(whole) > max_chars:
+            line.append(f" … {counted(len(whole) - max_chars, 'more character')}", "dim italic")
+        lines.append(line)
+    if lacking := display.lacks(event):
+        lines.append(_name(lacking, "yellow"))
+    return lines
+
+
+def print_findings(console: Console, report: dict[str, Json]) -> None:
+    """A capture report: its status, what arrived, where secrets went, and each finding with its fix."""
+    status = report["status"]
+    verdict = Text.assemble((status, f"bold {_STATUS_STYLES.get(status, '')}"), "  ", display.STATUS_MEANINGS[status])
+    _print_row(console, "Capture", [verdict, *([] if report["ended"] else [Text("The run has not ended.", "yellow")])])
+    emitters = (f"{emitter['name']} {emitter['version'] or ''}".strip() for emitter in report["emitters"])
+    _print_row(console, "Emitters", map(_name, dict.fromkeys(emitters)))
+    by_status: dict[str, list[str]] = {}
+    for content, tally in report["content"].items():
+        by_status.setdefault(tally["status"], []).append(display.CONTENT_NAMES[content])
+    by_status.pop("none", None)
+    _print_row(
+        console,
+        "Content",
+        (Text.assemble((key, _STATUS_STYLES[key]), ": ", ", ".join(names)) for key, names in by_status.items()),
+    )
+    if any((usage := report["usage"]).values()):
+        _print_row(console, "Tokens", [Text(f"{usage['input_tokens']:,} in, {usage['output_tokens']:,} out")])
+    flows = (f"[redacted:{flow['kind']}:{flow['fingerprint']}] {flow['summary']}" for flow in report["secret_flows"])
+    _print_row(console, "Secrets", map(_name, flows))
+    if not report["findings"]:
+        _print_row(console, "Findings", [Text("none", "green")])
+    for finding in report["findings"]:
+        console.print()
+        style = "bold yellow" if finding["severity"] == "gap" else "bold"
+        lines = [_name(finding["id"], style), _name(finding["message"])]
+        _print_row(console, finding["severity"].capitalize(), lines, style)
+        _print_row(console, "Fix", [_safe(finding["fix"])] if finding["fix"] else [], "bold green")
+        for name, value in finding["environment"].items():
+            # Unbroken, so that it can be pasted.
+            console.print(_name(f"{'':10}export {name}={shlex.quote(value)}", "green"), soft_wrap=True)
+
+
+def print_runs(console: Console, summaries: Sequence[dict[str, Json]]) -> None:
+    """A line for each run. Ids are never shortened, since they are there to be copied."""
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for heading in ("RUN", "CASE", "STARTED (UTC)", "CAPTURE"):
+        table.add_column(heading, no_wrap=True)
+    counts = {"CALLS": "calls", "ERRORS": "errors", "GAPS": "gaps", "REDACTIONS": "redactions"}
+    for heading in counts:
+        table.add_column(heading, justify="right")
+    for run in summaries:
+        status = _name(run["status"] + ("" if run["ended"] else ", open"), _STATUS_STYLES.get(run["status"], ""))
+        numbers = (Text(str(run[key]), "" if run[key] else "dim") for key in counts.values())
+        started = _name(display.clock(run["started_at"]))
+        table.add_row(_name(run["run_id"], "bold"), _name(run["case_id"]), started, status, *numbers)
+    table.width = console.measure(table, options=console.options.update_width(1000)).maximum
+    console.print(table, crop=False)
+
+
+def _safe(text: str, style: str = "") -> Text:
+    return Text.assemble(*((piece.text, _PIECE_STYLES[piece.kind]) for piece in display.pieces(text)), style=style)
+
+
+def _name(text: str, style: str = "") -> Text:
+    return _safe(display.one_line(text), style)
+
+
+def _print_row(console: Console, label: str, lines: Iterable[Text], style: str = "bold") -> None:
+    _print_beside(console, Text.assemble((f"{label:<10}", style)), Text(), lines)
+
+
+def _print_beside(console: Console, label: Text, rule: Text, lines: Iterable[Text]) -> None:
+    """Every line stays right of the label, so no text can pass for an event of its own."""
+    width, blank = max(console.width - len(label) - len(rule), _NARROWEST), Text(" " * len(label))
+    wrapped = [part for line in lines for part in line.wrap(console, width, overflow="fold", tab_size=4)]
+    for part in wrapped:
+        part.rstrip()
+    if wrapped:
+        rows = (Text.assemble(blank if place else label, rule, part) for place, part in enumerate(wrapped))
+        console.print(Text("\n").join(rows), soft_wrap=True)
