@@ -45,7 +45,7 @@ _STRANDS = _switched("Strands Agents", _LATEST, "That variable must not hold the
 _UNKNOWN = _switched(
     "Any other emitter",
     _LATEST | _SPAN_ONLY,
-    "These are the GenAI conventions' switches; an emitter that ignores them has one of its own, or records no content.",
+    "These are the GenAI conventions' switches; an emitter that ignores them has its own, or records no content.",
 )
 
 # By how the instrumentation scope's name starts. The first that fits is taken.

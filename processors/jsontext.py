@@ -49,7 +49,24 @@ def decoded(value: Json) -> Json:
 
 
 def dump(value: Json) -> str:
-    return shallow(_encode(value).decode())
+    try:
+        return shallow(_encode(value).decode())
+    except RecursionError:
+        return _encode(_pruned(value)).decode()
+
+
+def _pruned(value: Json) -> Json:
+    """For a value that was just shallow enough to parse: a copy with JSON text for what lies below MAX_DEPTH."""
+    top = [value]
+    level: list[Json] = [top]
+    for depth in range(MAX_DEPTH + 1):
+        holders, level = level, []
+        for holder in holders:
+            for key in list(holder) if isinstance(holder, dict) else range(len(holder)):
+                if isinstance(inner := holder[key], dict | list):
+                    holder[key] = inner.copy() if depth < MAX_DEPTH else _encode(inner).decode()
+                    level.append(holder[key])
+    return top[0]
 
 
 def shallow(text: str) -> str:

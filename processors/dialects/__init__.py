@@ -16,6 +16,7 @@ from typing import Protocol
 
 from otel_bridge.processors.dialects import (
     adk,
+    anthropic_client,
     genai,
     genai_events,
     genai_prompts,
@@ -50,7 +51,7 @@ DIALECTS: tuple[Dialect, ...] = (
     *(openinference, langsmith, langfuse, mlflow, vercel, strands, adk, traceloop),
     *(genai, genai_events),
     # These add to what the conventions gave.
-    *(litellm, logfire, openlit, semantic_kernel, openai_agents_v2),
+    *(litellm, logfire, openlit, semantic_kernel, openai_agents_v2, anthropic_client),
     *(genai_prompts, unread),
 )
 # Their keys hold numbers, so a span that lost attributes may have no marker. They read what only looks like GenAI.

@@ -49,8 +49,8 @@ def fill_tool(step: Step, call_id: Json, name: Json, arguments: Json, outcome: J
     if step.output and isinstance(known := step.output[0], Call) and isinstance(answer := step.output[-1], Result):
         call = Call(known.id or call.id, known.name or call.name, known.arguments or call.arguments)
         result = answer if answer.value is not None or answer.is_error else result
-    if result.id != call.id:
-        result = replace(result, id=call.id, name="")
+    if result.id != call.id or not (result.id or result.name):
+        result = replace(result, id=call.id, name="" if call.id else call.name)
     step.output = (call, result)
 
 
@@ -67,7 +67,7 @@ def call_arguments(wrapper: Json) -> Json:
 
 def fill_request(step: Step, request: Json, key: str) -> None:
     """From a provider's request in the attribute `key`."""
-    if is_withheld(request):
+    if is_placeholder(request) or request == {}:
         return
     if (read := read_request(request)) is None:
         step.note(Loss.UNKNOWN_DIALECT, key)
@@ -78,7 +78,7 @@ def fill_request(step: Step, request: Json, key: str) -> None:
 
 def fill_response(step: Step, response: Json, key: str) -> None:
     """From a provider's response in the attribute `key`."""
-    if is_withheld(response):
+    if is_placeholder(response) or response == {}:
         return
     if (read := read_response(response)) is None:
         step.note(Loss.UNKNOWN_DIALECT, key)

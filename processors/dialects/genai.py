@@ -85,7 +85,9 @@ def _guess_kind(record: Record, step: Step) -> Kind:
 
 def _read_content(attributes: Object, step: Step, histories: Histories) -> None:
     if SYSTEM in attributes:
-        step.system = fuller(step.system, read_system(read_json(attributes[SYSTEM], step, SYSTEM)))
+        parts = read_json(attributes[SYSTEM], step, SYSTEM)
+        # Some emitters send the bare text, which may itself be JSON.
+        step.system = fuller(step.system, read_system(attributes[SYSTEM] if isinstance(parts, dict) else parts))
     if INPUT in attributes:
         step.input = fuller(step.input, histories.read(attributes[INPUT], step, INPUT))
     if OUTPUT in attributes:

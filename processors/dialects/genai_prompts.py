@@ -7,17 +7,19 @@ from collections.abc import Sequence
 
 from otel_bridge.processors.dialects.filling import claim, fill_request, fill_response, fuller
 from otel_bridge.processors.dialects.flattened import fill_history, message_of
-from otel_bridge.processors.dialects.genai import MODEL, OPERATION, RESPONSE_MODEL
+from otel_bridge.processors.dialects.genai import MODEL, OPERATION, OUTPUT, RESPONSE_MODEL
 from otel_bridge.processors.jsontext import Json, decoded
-from otel_bridge.processors.observations import Call, Item, Kind, Result, Step, Text
+from otel_bridge.processors.observations import Call, Item, Kind, Step
 from otel_bridge.processors.payloads import (
     Histories,
     Object,
     as_choice,
     numbered,
+    object_of,
     read_json,
     read_message,
     read_response,
+    text_of,
 )
 from otel_bridge.processors.records import Record
 
@@ -28,7 +30,12 @@ _OWN = frozenset(
     {PROMPT, COMPLETION, *(f"{key}.0.{field}" for key in (PROMPT, COMPLETION) for field in ("role", "content"))}
 )
 MARKERS = _OWN | {*_EVENTS, OPERATION, MODEL, RESPONSE_MODEL, "llm.request.type"}
-_TEXT_KEYS = {"type", "text", "cache_control", "citations"}
+_BLOCK_KEYS = {
+    "text": {"type", "text", "cache_control", "citations"},
+    "tool_result": {"type", "tool_use_id", "content", "is_error", "cache_control"},
+    "thinking": {"type", "thinking", "signature"},
+}
+_MEDIA = ("image", "image_url", "document", "file", "input_audio")
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
@@ -36,7 +43,8 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     is_whole = step.input and step.output and _OWN.isdisjoint(attributes)
     if is_whole or record.is_log or step.kind is Kind.TOOL or (step.operation and not step.kind):
         return
-    if step.dialect in ("langsmith", "litellm"):
+    # LangSmith and LiteLLM mean other things by these keys.
+    if step.dialect == "langsmith" or (step.dialect == "litellm" and OUTPUT in attributes):
         return
     fill_history(record, step, histories, f"{PROMPT}.", _read_prompt)
     step.output = fuller(step.output, _read_completions(numbered(attributes, f"{COMPLETION}.")))
@@ -62,28 +70,32 @@ def _read_prompt(fields: Object, before: Sequence[Item]) -> Sequence[Item]:
     # A bare prompt is under `user`.
     content = fields.get("content", fields.get("user", ""))
     if isinstance(content, str) and content.startswith("[") and "tool_call_id" not in fields:
-        content = _blocks(content, before)
+        content = _blocks(content, fields.get("role"), before)
     return read_message(_message({"role": "user", **fields} if "user" in fields else fields, content), "user")
 
 
-def _blocks(content: str, before: Sequence[Item]) -> Json:
+def _blocks(content: str, role: Json, before: Sequence[Item]) -> Json:
     """A list of blocks is sent as JSON, and so looks like a text that is such JSON.
 
-    It counts as blocks only where that makes no call, and answers none but those that have just been made.
+    It counts as blocks only where that hides no text, makes no call, and answers none but those just made.
     """
     blocks = decoded(content)
-    if not isinstance(blocks, list) or not all(isinstance(block, dict) and "type" in block for block in blocks):
+    # An empty list is what is left of an assistant's content once its calls are taken out.
+    if not isinstance(blocks, list) or not (blocks or role == "assistant"):
         return content
     waiting = set()
     for item in reversed(before):
         if not isinstance(item, Call):
             break
         waiting.add(item.id)
-    items = read_message(blocks, "user")
-    is_harmless = all(isinstance(item, Text) or (isinstance(item, Result) and item.id in waiting) for item in items)
-    is_whole = all(block["type"] != "text" or block.keys() <= _TEXT_KEYS for block in blocks)
-    # An empty list is what is left of an assistant's content once its calls are taken out.
-    return blocks if is_harmless and is_whole and (items or not blocks) else content
+    for block in map(object_of, blocks):
+        kind = text_of(block.get("type"))
+        is_plain = kind in _BLOCK_KEYS and block.keys() <= _BLOCK_KEYS[kind]
+        if not is_plain and kind not in _MEDIA:
+            return content
+        if kind == "tool_result" and text_of(block.get("tool_use_id")) not in waiting:
+            return content
+    return blocks
 
 
 def _read_completions(completions: Sequence[Object]) -> tuple[Item, ...]:

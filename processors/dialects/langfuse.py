@@ -51,8 +51,11 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         step.model = text_of(get(f"{_PREFIX}model.name")) or step.model
         fill_usage(step, object_of(decoded(get(f"{_PREFIX}usage_details"))))
     elif step.kind is Kind.TOOL:
-        result = tool_result(decoded(outcome)) if f"{_PREFIX}metadata.tags" in record.attributes else None
-        fill_tool(step, None, record.name, call_arguments(decoded(given)), result or outcome)
+        # Only the LangChain handler sends an id, and it wraps the result where the decorator wraps the arguments.
+        if call_id := decoded(get(f"{_PREFIX}metadata.tool_call_id") or get(f"{_PREFIX}metadata.lc_tool_call_id")):
+            fill_tool(step, call_id, record.name, given, tool_result(decoded(outcome)) or outcome)
+        else:
+            fill_tool(step, None, record.name, call_arguments(decoded(given)), outcome)
     else:
         step.agent, state = record.name, decoded(outcome)
         is_text = isinstance(state, str)
@@ -62,4 +65,5 @@ def read(record: Record, step: Step, histories: Histories) -> None:
 def _is_tool_definition(message: Json) -> bool:
     """The LangChain handler lists the tools that are offered as messages."""
     fields = object_of(message)
-    return fields.keys() == {"role", "content"} and fields["role"] == "tool" and isinstance(fields["content"], dict)
+    is_schema = not object_of(fields.get("content")).keys().isdisjoint(("function", "input_schema", "parameters"))
+    return is_schema and fields.keys() == {"role", "content"} and fields["role"] == "tool"

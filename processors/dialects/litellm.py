@@ -17,7 +17,8 @@ from otel_bridge.processors.payloads import (
 from otel_bridge.processors.records import Record
 
 NAME = "litellm"
-MARKERS = frozenset({"litellm", "litellm.call_id", "gen_ai.completion.0.function_call.name"})
+_CALL_ID = "litellm.call_id"
+MARKERS = frozenset({NAME, _CALL_ID, "gen_ai.completion.0.function_call.name"})
 _COMPLETION = "gen_ai.completion."
 _RESPONSE_KEYS = ("choices", "candidates", "output", "content", "usage")
 
@@ -28,6 +29,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     if step.kind is Kind.MODEL:
         if OUTPUT in record.attributes and not any(isinstance(item, Call) for item in step.output):
             step.output += _calls(record)
+        if record.origin.scope == NAME or _CALL_ID in record.attributes:
             step.dialect = NAME
     elif MODEL not in record.attributes:
         raw = {key.split(".", 2)[-1]: value for key, value in record.attributes.items() if key.startswith("llm.")}
@@ -42,7 +44,7 @@ def _calls(record: Record) -> tuple[Call, ...]:
     """The number counts the calls, which have no id."""
     attributes = record.attributes
     keys = list(attributes)
-    if record.origin.scope != "litellm":
+    if record.origin.scope != NAME:
         # On the caller's span each request overwrites the last, and what it sets moves to the end.
         keys = keys[keys.index(OUTPUT) :]
     calls = numbered({key: attributes[key] for key in keys}, _COMPLETION)
@@ -57,9 +59,9 @@ def _read_raw(raw: Object, step: Step, histories: Histories) -> None:
     """Where LiteLLM writes on its caller's span, a request may be whole only here."""
     history = first_of(raw, "messages", "contents")
     response: dict[str, Json] = {key: load_repr(raw[key]) for key in _RESPONSE_KEYS if isinstance(raw.get(key), str)}
-    response |= {key: raw[key] for key in ("id", "model", "role") if key in raw}
+    response |= {key: raw[key] for key in ("id", "responseId", "model", "role") if key in raw}
     # Without a reply and its id, it could not be told from the request's own span.
-    if isinstance(history, str) and "id" in response and read_response(response):
+    if isinstance(history, str) and (reply := read_response(response)) and reply.id:
         step.input = histories.parse(history, load_repr)
         system = raw.get("system")
         step.system = read_system(load_repr(system) if isinstance(system, str) and system[:2] == "[{" else system)

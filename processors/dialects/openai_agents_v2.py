@@ -1,4 +1,4 @@
-"""opentelemetry-instrumentation-openai-agents-v2, whose history holds the assistant's texts inside Python reprs."""
+"""opentelemetry-instrumentation-openai-agents-v2, which sends calls and earlier replies as Python reprs."""
 
 from contextlib import suppress
 
@@ -11,7 +11,16 @@ MARKERS = frozenset({"opentelemetry.instrumentation.openai_agents"})
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
-    step.input = tuple(map(_unwrapped, step.input))
+    step.input, step.output = tuple(map(_unwrapped, step.input)), tuple(map(_marked, step.output))
+    # Spans below an agent get this in place of its name.
+    step.agent = "" if step.agent == "OpenAI Agent" else step.agent
+
+
+def _marked(item: Item) -> Item:
+    """A call that is told as a repr stays text, since the model could have written the same."""
+    if isinstance(item, Text) and item.text and item.text.startswith("ResponseFunctionToolCall("):
+        return Text(item.role, item.text, "tool-call", item.choice)
+    return item
 
 
 def _unwrapped(item: Item) -> Item:

@@ -94,28 +94,33 @@ def _read_request(record: Record, step: Step) -> None:
     if not step.input:
         prompts = [fields.get("prompt.text") for fields in numbered(attributes, "llm.prompts.")]
         step.input = read_messages(prompts or attributes.get("llm.prompts"))
-    if not isinstance(raw, str):
+    marks_failure = isinstance(raw, str) and ('_error": true' in raw or '"status": "error"' in raw)
+    if step.input and not (marks_failure or record.dropped_attributes):
         return
-    if not step.input:
-        fill_request(step, raw if attributes.get("input.mime_type") == "text/plain" else decoded(raw), INPUT)
-    elif record.dropped_attributes or '_error": true' in raw or '"status": "error"' in raw:
-        request = decoded(raw)
-        # Some frameworks' messages are only reprs here.
-        is_readable = not any(isinstance(message, str) for message in list_of(object_of(request).get("messages")))
-        if isinstance(request, dict | list) and is_readable and (whole := read_request(request)):
-            failed = {item.id for item in whole.input if isinstance(item, Result) and item.is_error and item.id}
-            step.input = tuple(
-                replace(item, is_error=True) if isinstance(item, Result) and item.id in failed else item
-                for item in step.input
-            )
-            if record.dropped_attributes and fuller(step.input, whole.input) is not step.input:
-                system = [item for item in step.input[:1] if isinstance(item, Text) and item.role == "system"]
-                step.system, step.input = whole.system or tuple(system), whole.input
+    request = raw if attributes.get("input.mime_type") == "text/plain" else decoded(raw)
+    # Some frameworks' messages are only reprs here.
+    if any(isinstance(message, str) for message in list_of(object_of(request).get("messages"))):
+        if not step.input:
+            step.note(Loss.UNKNOWN_DIALECT, INPUT)
+    elif not step.input:
+        fill_request(step, request, INPUT)
+    elif isinstance(request, dict | list) and (whole := read_request(request)):
+        step.input = _with_failures(step.input, whole.input)
+        if record.dropped_attributes and fuller(step.input, whole.input) is not step.input:
+            system = [item for item in step.input[:1] if isinstance(item, Text) and item.role == "system"]
+            step.system, step.input = whole.system or tuple(system), whole.input
+
+
+def _with_failures(items: tuple[Item, ...], marked: tuple[Item, ...]) -> tuple[Item, ...]:
+    failed = {item.id for item in marked if isinstance(item, Result) and item.is_error and item.id}
+    return tuple(
+        replace(item, is_error=True) if isinstance(item, Result) and item.id in failed else item for item in items
+    )
 
 
 def _read_reply(record: Record, step: Step, framework: str) -> None:
     attributes = record.attributes
-    flat = [_message(fields, "assistant") for fields in numbered(attributes, _REPLY)]
+    flat: list[Json] = [_message(fields, "assistant") for fields in numbered(attributes, _REPLY)]
     flat = flat or [fields.get("completion.text") for fields in numbered(attributes, "llm.choices.")]
     step.output = read_messages(flat, "assistant")
     raw = attributes.get(OUTPUT)
@@ -132,8 +137,10 @@ def _read_reply(record: Record, step: Step, framework: str) -> None:
         )
         if says_more or not flat or record.dropped_attributes:
             step.output = fuller(response.output, step.output)
-    elif not flat and framework != "llama_index":
-        fill_response(step, decoded(raw) if is_structure else raw, OUTPUT)
+    elif not flat and is_structure:
+        fill_response(step, decoded(raw), OUTPUT)
+    elif not flat and raw is not None and framework != "llama_index":
+        step.output = make_text("assistant", raw)
 
 
 def _read_flat(fields: Object, before: Sequence[Item]) -> Sequence[Item]:
@@ -156,7 +163,7 @@ def _message(fields: Object, role: str | None) -> dict[str, Json]:
 
 
 def _call(fields: Object) -> dict[str, Json]:
-    name, arguments = fields.get("tool_call.function.name"), fields.get("tool_call.function.arguments", "")
+    name, arguments = fields.get("tool_call.function.name"), fields.get("tool_call.function.arguments")
     return {"type": "tool_call", "id": fields.get("tool_call.id"), "name": name, "arguments": arguments}
 
 

@@ -5,7 +5,7 @@ from otel_bridge.processors.dialects.genai import ARGUMENTS, CALL_ID, OPERATION,
 from otel_bridge.processors.dialects.genai_events import CHOICE, ROLES, fill_events
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.observations import Kind, Step
-from otel_bridge.processors.payloads import Histories, make_result, read_json, read_system, text_of
+from otel_bridge.processors.payloads import Histories, is_placeholder, make_result, read_json, read_system, text_of
 from otel_bridge.processors.records import Record
 
 NAME = "strands"
@@ -36,4 +36,4 @@ def read(record: Record, step: Step, histories: Histories) -> None:
 
 def _blocks(name: str, content: Json, step: Step) -> Json:
     is_bare_answer = name == CHOICE and step.kind is Kind.AGENT
-    return content if is_bare_answer else read_json(content, step, name) or content
+    return content if is_bare_answer or is_placeholder(content) else read_json(content, step, name)

@@ -12,6 +12,8 @@ NAME = "traceloop"
 KIND, REQUEST_TYPE = "traceloop.span.kind", "llm.request.type"
 INPUT, OUTPUT = "traceloop.entity.input", "traceloop.entity.output"
 MARKERS = frozenset({KIND, REQUEST_TYPE})
+# LiteLLM uses the attribute too, for the name of its function: completion, acompletion, aresponses and so on.
+_MODEL_REQUESTS = ("chat", "completion", "responses", "messages", "generate_content")
 _KINDS = {"tool": Kind.TOOL, "agent": Kind.AGENT}
 
 
@@ -23,7 +25,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     if REQUEST_TYPE in attributes:
         request_type = text_of(get(REQUEST_TYPE))
         if OPERATION not in attributes:
-            claim(step, Kind.MODEL if request_type in ("chat", "completion") else Kind.OTHER, request_type)
+            claim(step, Kind.MODEL if request_type.endswith(_MODEL_REQUESTS) else Kind.OTHER, request_type)
         return
     named, name = text_of(get(KIND)), get("traceloop.entity.name")
     kind = Kind.AGENT if get(OPERATION) == "invoke_agent" else _KINDS.get(named)

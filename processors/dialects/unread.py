@@ -15,6 +15,7 @@ _CONTENT_KEY = re.compile(
     r"|text|body|payload|question|answer|reply|history|conversation|transcript)(?:[._](?:\d+|json|value|data))*$",
     re.IGNORECASE,
 )
+_SETTING = re.compile(r"metadata\.|^http\.|^gen_ai\.request\.|^traceloop\.association\.")
 # These were read, and held only outlines or placeholders; or they are no content.
 _KNOWN = frozenset(
     {
@@ -35,5 +36,5 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         for key, value in source.items()
         if isinstance(value, str | list | dict) and _CONTENT_KEY.search(key[-100:]) and not is_withheld(value)
     }
-    if keys := {key for key in keys - _KNOWN if not key.startswith(("metadata.", "http.", "gen_ai.request."))}:
+    if keys := {key for key in keys - _KNOWN if not _SETTING.search(key)}:
         step.note(Loss.UNKNOWN_DIALECT, ", ".join(sorted(keys)[:_MAX_KEYS_REPORTED]))

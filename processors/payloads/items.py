@@ -13,7 +13,7 @@ PartReader: TypeAlias = Callable[[Object, Role], Sequence[Item] | None]
 
 _PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<elided>", "redacted-by-litellm"})
 _MEDIA_TYPES = ("image", "audio", "video", "document", "file", "media", "blob", "resource", "input_", "computer_")
-_BASE64 = re.compile(r"(?:data:[\w/.+;=-]{0,100},)?[A-Za-z0-9+/_-]{256,}={0,2}")
+_BASE64 = re.compile(r"(data:[\w/.+;=-]{0,100},|)[A-Za-z0-9+/_-]{256,}={0,2}")
 _MEDIA_DEPTH = 4
 
 
@@ -68,7 +68,8 @@ def make_media(role: Role, kind: str, details: Json) -> tuple[Text, ...]:
 def without_bytes(value: Json, depth: int = _MEDIA_DEPTH) -> Json:
     """A media block with a note in place of its base64. Whatever can be read stays, since a model may have read it."""
     if isinstance(value, str):
-        return f"<{len(value)} characters of base64>" if _BASE64.fullmatch(value) else value
+        match = _BASE64.fullmatch(value)
+        return f"{match[1]}<{len(value) - len(match[1])} characters of base64>" if match else value
     if isinstance(value, dict) and depth:
         return {key: without_bytes(inner, depth - 1) for key, inner in value.items() if inner is not None}
     return value
