@@ -1,41 +1,150 @@
-"""Replaces secrets in text and JSON values."""
+"""Replaces the secrets in text and in JSON values."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
-from otel_bridge.redaction.placeholder import Secret, fingerprint
+from otel_bridge.redaction.carriers import encoded_secret
+from otel_bridge.redaction.decoding import encode, spellings
+from otel_bridge.redaction.json_values import rebuilt_dict, rebuilt_list
+from otel_bridge.redaction.names import CONFIGURED, LONGEST_NAME, Role, member_role
+from otel_bridge.redaction.placeholder import ESCAPE_MARK, Fingerprinter, Secret, placeholder
+from otel_bridge.redaction.reading import Setting, whole_value
+from otel_bridge.redaction.rule import Finder, Finding
+from otel_bridge.redaction.scanner import ESCAPE, Scanner
 from otel_bridge.redaction.settings import RedactionSettings
+from otel_bridge.redaction.shapes import SHORTEST_SHAPE
+from otel_bridge.redaction.values import Grade, is_worth_sweeping
 
-_SHAPES = re.compile(r"(?:ghp_|sk-proj-|sk-ant-|AKIA)[\w-]{16,}|(?<=svc_app:)\w+(?=@)", re.ASCII)
+_DEFAULTS = RedactionSettings()
+_is_one_word = re.compile(r"[\w./-]*", re.ASCII).fullmatch
+_VALUE_NAMES = frozenset({"value", "Value", "ParameterValue"})
+_LABEL_NAMES = ("name", "Name", "key", "Key", "ParameterKey", "header", "field", "label")
+_KUBERNETES_DATA = Role("kubernetes", Grade.NOTHING)
 
 
-def map_strings(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, dict):
-        new: Any = {change(name): map_strings(item, change) for name, item in value.items()}
-    elif isinstance(value, list):
-        new = [map_strings(item, change) for item in value]
-    else:
-        return value
-    return value if new == value else new
+def _decoded(data: bytes) -> str:
+    try:
+        return data.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError:  # Only what came out of base64 or a URL can be anything but UTF-8.
+        return data.decode("latin-1")
 
 
 class Redactor:
+    """Immutable, and safe to share between threads.
+
+    `key` makes the fingerprints: equal secrets get equal fingerprints under one key. `known_values` go wherever they
+    stand. Both methods return the very object they were given if it holds no secret, and add to `learned` what a
+    `Sweeper` should look for in the rest of the run. Redact a text once: a second pass would escape the placeholders.
+    """
+
     def __init__(
         self, settings: RedactionSettings | None = None, *, key: bytes, known_values: Iterable[str] = ()
     ) -> None:
-        self.key = key
+        settings = settings or _DEFAULTS
+        self._key, self._fingerprint = key, Fingerprinter(key)
+        self._scanner = Scanner(settings, [*settings.known_values(), *filter(str.strip, known_values)])
+        self._suspects = self._scanner.suspects
+        self._shortest = SHORTEST_SHAPE if self._scanner.is_built_in else 0
+        self._is_plain_name = lru_cache(4096)(self._check_plain_name)
+
+    @property
+    def key(self) -> bytes:
+        return self._key
 
     def text(self, text: str, learned: set[Secret]) -> str:
-        def replace(match: re.Match[str]) -> str:
-            secret = Secret(fingerprint(self.key, match[0]), len(match[0]), match[0][:2])
-            learned.add(secret)
-            return f"[redacted:credential:{secret.fingerprint}]"
-
-        new = _SHAPES.sub(replace, text.replace("[redacted:", "[redacted~:"))
-        return text if new == text else new
+        if len(text) < self._shortest and _is_one_word(text):
+            return text
+        data = text.encode("utf-8", "surrogatepass")
+        return self._replaced(text, data, None, learned) if self._suspects(data) else text
 
     def value(self, value: Any, learned: set[Secret]) -> Any:
-        return map_strings(value, lambda text: self.text(text, learned))
+        if isinstance(value, str):
+            return self.text(value, learned)
+        if isinstance(value, dict):
+            return self._object(value, None, learned)
+        if isinstance(value, list | tuple):
+            return self._array(value, learned)
+        return value
+
+    def _check_plain_name(self, name: str) -> bool:
+        is_special = name in _VALUE_NAMES or name == "kind" or self._scanner.names.role(name)
+        return not is_special and not self._suspects(encode(name))
+
+    def _object(self, members: dict[Any, Any], parent: Role | None, learned: set[Secret]) -> Any:
+        is_plain = self._is_plain_name
+        for name in members:
+            if parent or not (isinstance(name, str) and len(name) < LONGEST_NAME and is_plain(name)):
+                items = [
+                    self._under(item, self._role(members, name, parent), learned) for name, item in members.items()
+                ]
+                return rebuilt_dict(members, [self.value(name, learned) for name in members], items)
+        result = members
+        for name, item in members.items():
+            if (new := self.value(item, learned)) is not item:
+                result = dict(members) if result is members else result
+                result[name] = new
+        return result
+
+    def _role(self, members: dict[Any, Any], name: object, parent: Role | None) -> Role | None:
+        if parent is _KUBERNETES_DATA or parent is CONFIGURED or not isinstance(name, str):
+            return parent
+        if name in ("data", "stringData") and members.get("kind") == "Secret":
+            return _KUBERNETES_DATA
+        labels = [members.get(label) for label in _LABEL_NAMES] if name in _VALUE_NAMES else [name]
+        roles = (self._scanner.names.role(label) for label in labels if isinstance(label, str))
+        return next(filter(None, roles), None) or (parent and member_role(parent, name))
+
+    def _array(self, items: list[Any] | tuple[Any, ...], learned: set[Secret]) -> Any:
+        """A string may name the item after it: in a header pair, or as a command's flag."""
+        new, role, setting = [], None, Setting.DATA
+        for item in items:
+            new.append(self._under(item, role, learned, setting) if role else self.value(item, learned))
+            role = None
+            if isinstance(item, str) and len(item) < LONGEST_NAME and (len(items) == 2 or item.startswith("--")):
+                role = self._scanner.names.role(item) if _is_one_word(item) else None
+                setting = Setting.DATA if item.startswith("--") else Setting.LOOSE
+        return rebuilt_list(items, new)
+
+    def _under(self, value: Any, role: Role | None, learned: set[Secret], setting: Setting = Setting.DATA) -> Any:
+        """Redact a value that stands under a name."""
+        if role is None or value is None or isinstance(value, bool):
+            return self.value(value, learned)
+        if isinstance(value, dict):
+            return self._object(value, role, learned)
+        if isinstance(value, list | tuple):
+            inner = Setting.DATA if role is CONFIGURED else Setting.LOOSE
+            return rebuilt_list(value, [self._under(item, role, learned, inner) for item in value])
+        if not isinstance(value, str | int | float):
+            return value
+
+        def named(data: bytes) -> list[Finding]:
+            if role is _KUBERNETES_DATA:
+                return encoded_secret(data, 0, len(data))
+            return [] if data.startswith(b"--") else whole_value(data, 0, len(data), role, setting)
+
+        text = str(value)
+        new = self._replaced(text, encode(text), named, learned)
+        return value if new is text else new
+
+    def _replaced(self, text: str, data: bytes, named: Finder | None, learned: set[Secret]) -> str:
+        findings = self._scanner.scan(data, named)
+        if not findings:
+            return text
+        result, copied, judged = bytearray(), 0, set()
+        for start, end, kind, value, learn, quote in findings:
+            result += data[copied:start]
+            copied = end
+            if kind == ESCAPE:
+                result += ESCAPE_MARK.encode() + data[start:end]
+                continue
+            assert value is not None
+            result += quote + placeholder(kind, self._fingerprint(_decoded(value))).encode() + quote
+            for secret in (value,) if learn is None else learn:
+                if secret not in judged and is_worth_sweeping(secret):
+                    learned.update(
+                        Secret(self._fingerprint(form), len(form), form[:2]) for form in spellings(_decoded(secret))
+                    )
+                judged.add(secret)
+        return (result + data[copied:]).decode("utf-8", "surrogatepass")

@@ -1,0 +1,134 @@
+"""Decoded views of a text, which remember where each byte came from.
+
+Rules read the view, and the replacement is made in the original, so all else stays byte for byte. JSON is not parsed:
+it may be cut short, nested in itself, or stand in the middle of a log line. All its levels are decoded at once
+instead, and a quote that was escaped becomes a control code that tells its depth, so a string still ends at the quote
+that matches its first.
+"""
+
+import base64
+import html
+import json
+import re
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from functools import lru_cache
+from urllib.parse import quote, quote_plus, unquote_to_bytes
+
+from otel_bridge.redaction.rule import local
+
+_DOUBLE_QUOTES = b'"\x01\x02\x03\x04\x05'
+_PLAIN_QUOTES = bytes.maketrans(b"\x01\x02\x03\x04\x05\x06", b'"""""\'')
+_CONTROLS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"/": b"/", b"'": b"\x06", b"": b"\\"}
+_ENTITY = "&(?:quot|apos|amp|lt|gt|#3[49]|#x2[27]);"
+_COLOUR = r"\[[0-9;]{0,24}[mK]"
+
+ESCAPE_TRIGGER = rf"\\[\\\"'/nrtux]|{_ENTITY}|\x1b\["
+_ESCAPE = local(
+    # A string that ends in a backslash: part it from the backslashes that belong to the quote.
+    r'\\(?:\\(?:\\\\)*(?=")|\\{3}(?:\\{4})*(?=\\")|\\{7}(?:\\{8})*(?=\\{3}")'
+    rf"|\\*(?:(?:u001[bB]|x1b){_COLOUR}|u[dD][89abAB][0-9a-fA-F]{{2}}\\+u[dD][c-fC-F][0-9a-fA-F]{{2}}"
+    rf"""|u[0-9a-fA-F]{{4}}|["'/nrt])?)|{_ENTITY}|\x1b{_COLOUR}"""
+)
+PERCENT_TRIGGER = r"%(?:25)?(?:0[9AaDd]|2[0267BbCcDdEeFf]|3[AaDd]|40|5[DdFf])|[Bb]earer\+"
+_PERCENT = local(r"%(?:25)?[0-9A-Fa-f]{2}|\+")
+_LINE_BREAK = local(r"\s+")
+
+
+class View:
+    """`source` with each match of `pattern` replaced by its decoding."""
+
+    def __init__(self, source: bytes, pattern: re.Pattern[bytes], decode: Callable[[bytes], bytes]) -> None:
+        # Offsets at which copied and decoded stretches begin, by turns.
+        self._outer, self._inner = outer, inner = array("q", [0]), array("q", [0])
+        data, copied = bytearray(), 0
+        for match in pattern.finditer(source):
+            start, end = match.span()
+            data += source[copied:start]
+            inner.append(len(data))
+            data += decode(match[0])
+            inner.append(len(data))
+            outer.append(start)
+            outer.append(copied := end)
+        self.source, self.data = source, bytes(data) + source[copied:]
+
+    def span(self, start: int, end: int) -> tuple[int, int]:
+        """Where a stretch of the view lies in the source."""
+        first, last = bisect_right(self._inner, start) - 1, bisect_left(self._inner, end) - 1
+        outer_start = self._outer[first] + (0 if first % 2 else start - self._inner[first])
+        outer_end = self._outer[last + 1] if last % 2 else self._outer[last] + end - self._inner[last]
+        return outer_start, max(outer_start, outer_end)
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _decode_escape(token: bytes) -> bytes:
+    if token.startswith(b"&"):
+        return html.unescape(token.decode()).encode().replace(b'"', b"\x05").replace(b"'", b"\x06")
+    tail = token.lstrip(b"\\")
+    depth = min((len(token) - len(tail)).bit_length(), 5)
+    if b"[" in tail:
+        return b""
+    if tail.startswith(b"u"):
+        tail = encode(json.loads(b'"' + re.sub(rb"\\*u", rb"\\u", tail) + b'"'))
+        if tail != b'"':
+            return tail
+    return _DOUBLE_QUOTES[depth : depth + 1] if tail == b'"' else _CONTROLS[tail]
+
+
+_decode_short_escape = lru_cache(4096)(_decode_escape)
+
+
+def unescaped(data: bytes) -> View:
+    """Without backslash escapes, HTML entities for punctuation, and terminal colours."""
+    return View(data, _ESCAPE, lambda token: (_decode_short_escape if len(token) < 32 else _decode_escape)(token))
+
+
+def percent_decoded(data: bytes) -> View:
+    return View(data, _PERCENT, lambda token: b" " if token == b"+" else unquote_to_bytes(b"%" + token[-2:]))
+
+
+def unwrapped(data: bytes) -> View:
+    return View(data, _LINE_BREAK, lambda _: b"")
+
+
+def with_plain_quotes(data: bytes) -> bytes:
+    return data.translate(_PLAIN_QUOTES)
+
+
+def string_content(source: bytes, opening_quote: bytes) -> bytes | None:
+    """The exact value of a JSON string's content. The view can't tell a nested line break from a backslash and `n`."""
+    if not opening_quote or opening_quote not in _DOUBLE_QUOTES:
+        return None
+    try:
+        text = source.decode()
+        for _ in range(_DOUBLE_QUOTES.index(opening_quote) + 1):
+            text = json.loads(f'"{text}"')
+    except ValueError:
+        return None
+    return encode(text)
+
+
+def from_base64(data: bytes) -> bytes:
+    """Decode either alphabet, padded or not. `data` holds nothing else."""
+    digits = data.replace(b"=", b"")
+    return base64.urlsafe_b64decode(digits[: len(digits) - (len(digits) % 4 == 1)] + b"==")
+
+
+def base64_forms(value: bytes) -> list[str]:
+    """The digits that `value` alone decides inside longer base64, at each of the three alignments."""
+    return [
+        base64.b64encode(bytes(shift) + value).decode()[(shift * 4 + 2) // 3 : (shift + len(value)) * 4 // 3]
+        for shift in range(3)
+    ]
+
+
+def spellings(value: str) -> set[str]:
+    """`value` as it is, and as JSON and URLs write it."""
+    escaped, data = json.dumps(value)[1:-1], encode(value)
+    forms = {escaped, escaped.replace("/", "\\/"), json.dumps(value, ensure_ascii=False)[1:-1]}
+    forms |= {quote(data), quote(data, safe=""), quote_plus(data)}
+    return {value} | {form for form in forms if value not in form}
