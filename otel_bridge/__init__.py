@@ -1,1 +1,42 @@
-"""Faithful, redacted evidence from the OpenTelemetry that an AI agent already emits."""
+"""Faithful, redacted evidence from the OpenTelemetry that an AI agent already emits.
+
+Each name is imported when it is first used, so importing this loads no server or database library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from otel_bridge.processors.collector import EvidenceCollector
+    from otel_bridge.redaction import RedactionSettings
+    from otel_bridge.target.context import InvocationContext
+    from otel_bridge.target.server import TargetServer, create_target_server
+    from otel_bridge.tokens import read_bearer_token
+
+__all__ = [
+    "EvidenceCollector",
+    "InvocationContext",
+    "RedactionSettings",
+    "TargetServer",
+    "create_target_server",
+    "read_bearer_token",
+]
+
+_MODULES = {
+    "EvidenceCollector": "processors.collector",
+    "InvocationContext": "target.context",
+    "RedactionSettings": "redaction",
+    "TargetServer": "target.server",
+    "create_target_server": "target.server",
+    "read_bearer_token": "tokens",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'otel_bridge' has no attribute {name!r}")
+        return getattr(import_module(f"otel_bridge.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

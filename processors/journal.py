@@ -1,0 +1,183 @@
+"""The steps of one run in the agent's own process. Adding costs almost nothing; reading and redacting come later."""
+
+import copy
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from otel_bridge.processors.batches import Batch
+from otel_bridge.processors.manual_events import with_short_labels
+from otel_bridge.processors.masking import Masker, sweep_steps
+from otel_bridge.processors.observations import Event, Kind, Loss, Note, Step
+from otel_bridge.processors.reader import TraceReader
+from otel_bridge.processors.records import Record
+from otel_bridge.processors.run import Run
+from otel_bridge.redaction import Redactor, Secret, Sweeper
+
+# Each model span repeats the whole history, so unread spans must not pile up.
+_MAX_UNREAD = 128
+
+_log = logging.getLogger(__name__)
+
+# Makes steps of something that was added, given the run's reader. They are not redacted yet.
+Decode = Callable[[Any, TraceReader], Sequence[Step]]
+
+
+class _Verbatim(Redactor):
+    def __init__(self) -> None:
+        pass
+
+    def text(self, text: str, learned: set[Secret]) -> str:
+        return text
+
+    def value(self, value: Any, learned: set[Secret]) -> Any:
+        return value
+
+
+def notice(*notes: Note, time_ns: int | None = None) -> Step:
+    """A step that is no span. It marks a moment of the run, and carries notes."""
+    moment = time.time_ns() if time_ns is None else time_ns
+    return Step("", "", "", moment, moment, Kind.NOTICE, notes=notes)
+
+
+def _as_given(step: Step, reader: TraceReader) -> Sequence[Step]:
+    return (step,)
+
+
+class Journal:
+    """Thread-safe. It keeps each step twice: as given, for the final response alone, and redacted."""
+
+    def __init__(self, run_id: str, case_id: str, redactor: Redactor) -> None:
+        self.run_id, self.case_id = run_id, case_id
+        self.is_closed = False
+        # Called on the adding thread, for whatever is added once the journal is closed.
+        self.on_late: Callable[[], None] = self._warn_of_late
+        self._redactor = redactor
+        self._unread: deque[tuple[Decode, Any]] = deque()
+        self._closers: list[Callable[[], None]] = []
+        self._lock = threading.RLock()
+        self._in_background = threading.Lock()
+        self._has_warned = False
+        self._taken = 0
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._reader, self._masker = TraceReader(_Verbatim()), Masker(self._redactor)
+        self._raw: list[Step] = []
+        self._safe: list[Step] = []
+        self._in_time = 0
+        self._assembled: tuple[object, Run] | None = None
+
+    def add(self, thing: Any, decode: Decode = _as_given) -> None:
+        """Never waits for a reader. The caller must not change `thing` afterwards."""
+        self._unread.append((decode, thing))
+        if self.is_closed:
+            self.on_late()
+        if len(self._unread) >= _MAX_UNREAD and self._in_background.acquire(blocking=False):
+            try:
+                threading.Thread(target=self._read_in_background, name="otel-bridge-reader", daemon=True).start()
+            except RuntimeError:
+                self._in_background.release()
+
+    def before_close(self, closer: Callable[[], None]) -> None:
+        """`closer` is called as the run ends, to add what is still unfinished."""
+        self._closers.append(closer)
+
+    def close(self, time_ns: int) -> None:
+        """Whatever is added afterwards is late. Safe to repeat."""
+        with self._lock:
+            if self.is_closed:
+                return
+            for closer in self._closers:
+                try:
+                    closer()
+                except Exception as error:
+                    self.add(self._refusal(error))
+            self.add(notice(time_ns=time_ns))
+            self.is_closed = True
+            self._read()
+            self._in_time = len(self._safe)
+
+    @property
+    def late_count(self) -> int:
+        with self._lock:
+            self._read()
+            return len(self._safe) - self._in_time if self.is_closed else 0
+
+    def run(self, source: str, channels: Sequence[str]) -> Run:
+        """Assembled from what came in time, and swept of every secret met so far."""
+        with self._lock:
+            steps = self._timely(self._safe)
+            state = (len(steps), len(learned := self._masker.learned), source)
+            if not self._assembled or self._assembled[0] != state:
+                if learned:
+                    steps = sweep_steps(steps, Sweeper(self._redactor.key, learned))
+                self._assembled = state, Run(self.run_id, steps, source=source, channels=channels)
+            return self._assembled[1]
+
+    def final_response(self, source: str, channels: Sequence[str]) -> str | None:
+        """Not redacted."""
+        with self._lock:
+            raw = self._timely(self._raw)
+            is_unchanged = not self._masker.learned and raw == self._safe[: len(raw)]
+            return (self.run(source, channels) if is_unchanged else Run(self.run_id, raw)).final_response
+
+    def hand_over(self, write: Callable[[Batch], None]) -> None:
+        """Gives `write` the redacted steps that it has not had. If it raises, they are offered again next time."""
+        with self._lock:
+            self._read()
+            if steps := self._safe[self._taken :]:
+                write(Batch(steps, frozenset(self._masker.learned)))
+                self._taken += len(steps)
+
+    def forget(self) -> None:
+        """Frees what was handed over, since a context that the agent still holds keeps the journal alive."""
+        with self._lock:
+            rest = self._safe[self._taken :]
+            learned = self._masker.learned
+            self._start_afresh()
+            self._safe, self._taken, self._masker.learned = rest, 0, learned
+
+    def _timely(self, steps: list[Step]) -> list[Step]:
+        self._read()
+        return steps[: self._in_time] if self.is_closed else steps[:]
+
+    def _read_in_background(self) -> None:
+        try:
+            with self._lock:
+                self._read()
+        finally:
+            self._in_background.release()
+
+    def _read(self) -> None:
+        for _ in range(len(self._unread)):
+            decode, thing = self._unread.popleft()
+            try:
+                for step in decode(thing, self._reader):
+                    self._keep(step)
+            except Exception as error:
+                self._keep(self._refusal(error))
+
+    def _keep(self, step: Step) -> None:
+        step.run_id, step.case_id = self.run_id, self.case_id
+        self._masker.redact(safe := copy.copy(step))
+        if safe.kind is Kind.MANUAL:
+            safe.output = tuple(with_short_labels(item) if isinstance(item, Event) else item for item in safe.output)
+        self._raw.append(step)
+        self._safe.append(safe)
+
+    def _refusal(self, error: Exception) -> Step:
+        _log.warning("could not read a record of %s: %s", self.run_id, type(error).__name__)
+        return notice(Note(Loss.REFUSED, "its content could not be read"))
+
+    def _warn_of_late(self) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            _log.warning("records of %s came after it was finalized, and are not in its document", self.run_id)
+
+
+def read_record(record: Record, reader: TraceReader) -> Sequence[Step]:
+    return reader.read((record,))
