@@ -16,7 +16,10 @@ _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPE = re.compile(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
-_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|([\[{])|([\]}])', re.DOTALL)
+_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
+_TOKEN = re.compile(_STRING + r"|([\[{])|([\]}])", re.DOTALL)
+_NUMBER = re.compile(_STRING + r"|(NaN|-?Infinity|-?\d[\d.eE+-]*)", re.DOTALL)
+_ORDINARY_NUMBER = re.compile(r"-?[\d.]{1,100}(?:[eE][+-]?\d{0,2})?")
 
 
 def valid_text(text: str) -> str:
@@ -34,8 +37,13 @@ def load(text: str, *, partial: bool = False) -> Json:
     try:
         return _decode(text)
     except (ValueError, RecursionError):
-        mended = shallow(without_lone_surrogates(text))
+        mended = shallow(_NUMBER.sub(_quoted_if_odd, without_lone_surrogates(text)))
         return pydantic_core.from_json(mended, allow_partial="trailing-strings" if partial else False)
+
+
+def _quoted_if_odd(token: re.Match[str]) -> str:
+    """A number that JSON can't hold is kept as its text."""
+    return token[0] if not token[1] or _ORDINARY_NUMBER.fullmatch(token[1]) else f'"{token[1]}"'
 
 
 def decoded(value: Json) -> Json:

@@ -24,7 +24,7 @@ _SIGNALS: dict[bytes, Signal] = {b"Spans": "traces", b"Logs": "logs"}
 
 def read_exports(stream: IO[bytes]) -> Iterator[tuple[str, Export | UndecodableError]]:
     """Each export with its place in the file, or what is wrong there. A bad line costs that line alone."""
-    reader: io.BufferedReader[Any] = io.BufferedReader(stream)  # type: ignore[type-var]
+    reader: io.BufferedReader[Any] = io.BufferedReader(stream)
     try:
         if reader.peek(2).startswith(b"\x1f\x8b"):
             reader = io.BufferedReader(gzip.GzipFile(fileobj=reader))

@@ -6,9 +6,12 @@ from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.conversation import Conversations
 from otel_bridge.processors.assembly.facts import Fact, Ledger
+from otel_bridge.processors.assembly.likeness import wording
 from otel_bridge.processors.assembly.tree import Node
-from otel_bridge.processors.observations import Item, Kind, Text, is_captured
+from otel_bridge.processors.observations import Call, Item, Kind, Text, is_captured
 
+# Such a span only defines an agent, and is no run of it.
+CREATE_AGENT = "create_agent"
 # How many agents above a model call may lend it their text.
 _MAX_NESTING = 16
 
@@ -16,44 +19,34 @@ _MAX_NESTING = 16
 def read_conversations(models: list[Node], agents: list[Node], conversations: Conversations) -> None:
     """Reads the model calls in order, with what only their agents' spans say."""
     calls_of = _calls_by_agent(models, agents)
-    last_of: dict[Node, list[Node]] = {}
-    stand_ins: list[Node] = []
+    answers: dict[Node, tuple[Text, Node]] = {}
+    ordered, starts = list(models), [node.start_ns for node in models]
     spoken_for: set[Node | None] = set()
+    # Inner agents first, since they know more than those that wrap them.
     for agent in reversed(agents):
-        calls = calls_of.get(agent, [])
-        if calls:
-            _lend_prompt(agent, calls)
-            last_of.setdefault(calls[-1], []).append(agent)
-        elif agent not in spoken_for and any(
-            map(is_captured, agent.step.system + agent.step.input + agent.step.output)
-        ):
-            stand_ins.append(
-                Node(
-                    replace(agent.step, error=None),
-                    agent.start_ns,
-                    agent.end_ns,
-                    agent,
-                    agent,
-                    agent.tool_span,
-                    agent.agent,
-                )
-            )
-        elif agent not in spoken_for:
+        step = agent.step
+        if step.operation == CREATE_AGENT:
             continue
+        if calls := calls_of[agent]:
+            _lend_prompt(agent, calls)
+            if calls[-1] not in answers and (answer := _own_answer(agent, calls)):
+                answers[calls[-1]] = answer, agent
+        elif agent not in spoken_for:
+            if not any(map(is_captured, step.system + step.input + step.output)):
+                continue
+            stand_in = replace(agent, step=replace(step, error=None), parent=agent, agent_span=agent)
+            ordered.insert(bisect_left(starts, agent.start_ns), stand_in)
         if agent.agent_span and agent.agent_span.tool_span is agent.tool_span:
             spoken_for.add(agent.agent_span)
-    starts = [node.start_ns for node in models]
-    ordered = list(models)
-    for node in stand_ins:
-        ordered.insert(bisect_left(starts, node.start_ns), node)
-    said: set[str] = set()
+    definitions = [agent for agent in agents if agent.step.operation == CREATE_AGENT]
+    if len(definitions) == 1 and ordered:
+        _lend_prompt(definitions[0], ordered)
     for node in ordered:
         conversations.read(node)
         if node.step.kind is Kind.AGENT:
             conversations.missing.pop(node, None)
-        for agent in last_of.get(node, ()):
-            _add_answer(agent, calls_of[agent], said, conversations)
-        said.clear()
+        if node in answers:
+            conversations.answer(node, *answers[node])
 
 
 def _calls_by_agent(models: list[Node], agents: list[Node]) -> dict[Node, list[Node]]:
@@ -76,57 +69,75 @@ def _calls_by_agent(models: list[Node], agents: list[Node]) -> dict[Node, list[N
 
 def _lend_prompt(agent: Node, calls: list[Node]) -> None:
     step, first = agent.step, calls[0]
-    system = tuple(item for item in step.system + step.input[:1] if _is_text(item, "system"))
-    if system and not any(
-        _is_text(item, "system") for call in calls for item in call.step.system + call.step.input[:1]
-    ):
+    system = tuple(filter(_is_system, step.system or step.input[:1]))
+    if system and not any(_is_system(item) for call in calls for item in call.step.system + call.step.input[:1]):
         for call in calls:
-            call.step = replace(call.step, system=system[: len(step.system) or 1])
+            call.step = replace(call.step, system=system)
     if any(map(is_captured, step.input)) and not any(any(map(is_captured, call.step.input)) for call in calls):
         # The outline keeps the call's own input reported as missing.
         first.step = replace(first.step, input=(*step.input, Text("user", None)))
 
 
-def _add_answer(agent: Node, calls: list[Node], said: set[str], conversations: Conversations) -> None:
+def _is_system(item: Item) -> bool:
+    return isinstance(item, Text) and item.role == "system" and item.text is not None
+
+
+def _said(call: Node) -> str:
+    texts = (item for item in call.step.output if isinstance(item, Text) and not item.kind and not item.choice)
+    return "".join(item.text or "" for item in texts).strip()
+
+
+def _own_answer(agent: Node, calls: list[Node]) -> Text | None:
     """The agent's closing text, unless it is what its model said."""
     answer = agent.step.output[-1] if agent.step.output else None
     if not (isinstance(answer, Text) and answer.text and answer.role == "assistant"):
-        return
-    outputs = [item for call in calls for item in call.step.output]
-    replies = [item.text for item in outputs if isinstance(item, Text) and item.text and not item.kind]
-    words = "".join(answer.text.split())
-    if words in said or words in "".join("".join(replies).split()):
-        return
-    said.add(words)
-    conversations.answer(calls[-1], answer, agent)
+        return None
+    replies, text = list(map(_said, calls)), answer.text.strip()
+    if text in replies:
+        return None
+    if replies[-1] and not any(isinstance(item, Call) for item in calls[-1].step.output):
+        if replies[-1] in text:
+            _share_out(text, calls, replies)
+            return None
+        if wording(replies[-1]) in wording(text):
+            return None
+    return None if "".join(text.split()) in "".join("".join(replies).split()) else answer
 
 
-def _is_text(item: Item, role: str) -> bool:
-    return isinstance(item, Text) and item.role == role and item.text is not None
+def _share_out(text: str, calls: list[Node], replies: list[str]) -> None:
+    """Some agents' answer is all their texts in a row, even those that the model spans leave out."""
+    pieces, start, silent = [], 0, None
+    for call, reply in zip(calls, replies, strict=True):
+        if not reply:
+            silent = silent or (call if call.step.output else None)
+        elif (found := text.find(reply, start)) < 0:
+            return
+        else:
+            pieces.append((silent, text[start:found].strip()))
+            start, silent = found + len(reply), None
+    shown = {item.text.strip() for item in calls[-1].step.input if isinstance(item, Text) and item.text}
+    for silent, piece in pieces:
+        if silent and piece and not any(known in piece for known in shown):
+            silent.step = replace(silent.step, output=(Text("assistant", piece), *silent.step.output))
 
 
 def mark_endings(agents: list[Node], tops: list[Node], ledger: Ledger) -> None:
     """A lifecycle event after each agent's own facts, and an error for each way in which the run failed."""
-    endings = {
-        agent: Fact(
-            "lifecycle",
-            {"name": "invoke_agent", "status": "completed" if agent.step.error is None else "error"},
-            agent.end_ns,
-            agent,
-        )
-        for agent in reversed(agents)
-    }
+    endings = {}
+    for agent in reversed(agents):
+        status = "completed" if agent.step.error is None else "error"
+        endings[agent] = Fact("lifecycle", {"name": "invoke_agent", "status": status}, agent.end_ns, agent)
     told: set[str] = set()
-    for node in dict.fromkeys([*reversed(agents), *tops]):
+    for node in [*endings, *tops]:
         if (error := node.step.error) is not None and error not in told:
             told.add(error)
             ledger.add(
                 Fact("run.error", {"message": error or f"{node.step.name or 'The run'} failed."}, node.end_ns, node)
             )
     for fact in ledger.facts:
-        if fact.node and (within := fact.node if fact.node in endings else fact.node.agent_span):
-            endings[within].after.append(fact)
+        if fact.node and (ending := endings.get(fact.node) or endings.get(fact.node.agent_span or fact.node)):
+            ending.after.append(fact)
     for agent, ending in endings.items():
-        if agent.agent_span:
+        if agent.agent_span in endings:
             endings[agent.agent_span].after.append(ending)
     ledger.facts += endings.values()

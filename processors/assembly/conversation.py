@@ -5,11 +5,12 @@ Whatever else is there is kept: a forged turn or an edited result is the very ev
 """
 
 from collections.abc import Hashable
+from itertools import chain
 
 from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.facts import FROM_HISTORY, Fact, Invocation, Ledger
-from otel_bridge.processors.assembly.likeness import arguments_agree, says_more, signature, value_of, wording
+from otel_bridge.processors.assembly.likeness import is_same_call, says_more, value_of, wording
 from otel_bridge.processors.assembly.threads import Thread, Threads
 from otel_bridge.processors.assembly.tree import Node
 from otel_bridge.processors.jsontext import Json, load
@@ -38,18 +39,18 @@ class Conversations:
         is_fresh = thread.latest is node
         is_new_turn = (is_fresh or self._threads.gave_final_reply(thread, node)) and not _asks_again(thread, history)
         start = thread.rewind(history)
-        authors = dict.fromkeys([before if is_fresh else None, *map(self._threads.author, history[start:])])
+        authors = self._threads.other_authors(thread, history[start:])
         self._node, self._thread = node, thread
-        self._related = [other for other in authors if other and other is not thread]
+        self._related = [*authors, before] if before and is_fresh else authors
         if is_fresh:
-            thread.frontier = [fact for other in self._related if other is not before for fact in other.frontier]
+            thread.frontier = [fact for other in authors for fact in other.frontier]
         if system != thread.system:
             self._read_system(system)
         known = len(self._ledger.facts)
         self._read_input(history[start:])
         new = self._ledger.facts[known:]
         # A question handed on by another agent, with its history, was not asked twice.
-        is_handed_on = any(other is not before for other in self._related)
+        is_handed_on = bool(authors)
         if is_new_turn and history and not is_handed_on and not any(fact.data.get("role") == "user" for fact in new):
             self._repeat_question(history[-1])
         if not is_fresh and any(fact.type != "tool.result" and FROM_HISTORY in fact.attributes for fact in new):
@@ -135,42 +136,52 @@ class Conversations:
     def _recall(self, call: Call, key: Hashable, occurrence: int) -> Invocation:
         """The invocation that a call in history stands for."""
         known = self._known(key)
-        invocation = self._aligned(known, key, occurrence)
-        if invocation and not _agree(invocation.request, call):
-            invocation = next((other for other in reversed(known) if _agree(other.request, call)), invocation)
-        if invocation is None and call.id:
-            elsewhere = None if known else self._by_id.get(call.id)
-            idless = (other for other in self._thread.unanswered if not other.request.id)
-            invocation = next((other for other in (*idless, elsewhere) if other and _agree(other.request, call)), None)
-            if invocation:
+        if invocation := self._aligned(known, key, occurrence):
+            return invocation
+        if invocation := self._otherwise_written(call, known):
+            self._thread.calls.setdefault(key, []).append(invocation)
+            if call.id and not invocation.request.id:
                 self._register(invocation, call.id)
-        if invocation is None:
-            invocation = self._request(call, self._node.start_ns)
-            invocation.call.attributes[FROM_HISTORY] = True
-        elif invocation.request.arguments is None and call.arguments is not None:
-            invocation.request = replace(invocation.request, arguments=call.arguments)
-            invocation.call.attributes["otel.arguments_from_history"] = True
-        elif not _agree(invocation.request, call) and self._is_edit(invocation, call):
-            shown = {"name": call.name, "arguments": load(call.arguments or "{}")}
-            edit = Fact("lifecycle", {"name": "history_edited"}, self._node.start_ns, self._node)
-            self._follow(edit).attributes.update({"otel.call_id": call.id, "otel.shown_to_model": shown})
+            if invocation.request.arguments is None and call.arguments is not None:
+                invocation.request = replace(invocation.request, arguments=call.arguments)
+                invocation.call.attributes["otel.arguments_from_history"] = True
+            elif says_more(call, invocation.request):
+                edit = self._follow(Fact("lifecycle", {"name": "history_edited"}, self._node.start_ns, self._node))
+                shown = {"name": call.name, "arguments": load(call.arguments or "{}")}
+                edit.attributes.update({"otel.call_id": call.id, "otel.shown_to_model": shown})
+            return invocation
+        invocation = self._request(call, self._node.start_ns)
+        invocation.call.attributes[FROM_HISTORY] = True
         return invocation
 
-    def _is_edit(self, invocation: Invocation, item: Call | Result) -> bool:
-        """Whether history shows this for the first time, and it is more than another rendering."""
-        if (invocation, item) in self._edits:
+    def _otherwise_written(self, call: Call, taken: list[Invocation]) -> Invocation | None:
+        """A known call that history writes in another way: with or without its id or arguments, or edited."""
+        thread = self._thread
+        with_id = self._known(("id", call.id)) if call.id else []
+        threads = (thread, *self._related)
+        pending = (other for each in threads for other in each.unanswered if not (call.id and other.request.id))
+        for other in chain(with_id, pending):
+            if is_same_call(other.request, call) and other not in taken:
+                return other
+        # Where an id stands for one call alone, other arguments under it are an edit and not another call.
+        if len(with_id) == 1 and not taken and with_id[0].request.name == call.name:
+            is_alone = sum(isinstance(item, Call) and item.id == call.id for item in self._node.step.input) == 1
+            return with_id[0] if is_alone else None
+        return None
+
+    def _is_edit(self, invocation: Invocation, shown: Result, result: Result) -> bool:
+        """Whether history shows this version for the first time, and it is more than another rendering."""
+        if (invocation, result) in self._edits:
             return False
-        self._edits.add((invocation, item))
-        if isinstance(item, Call):
-            return item.name != invocation.request.name or says_more(item, invocation.request)
-        return invocation.shown is None or wording(value_of(item)) != wording(value_of(invocation.shown))
+        self._edits.add((invocation, result))
+        return wording(value_of(result)) != wording(value_of(shown))
 
     def _read_result(self, result: Result, key: Hashable, occurrence: int, waiting: list[Invocation]) -> None:
         invocation = next((other for other in waiting if _answers(result, other.request)), None)
         if invocation:
             waiting.remove(invocation)
         elif result.id:
-            known = self._known(("call", result.id))
+            known = self._known(("id", result.id))
             invocation = self._aligned(known, key, occurrence) or (known[-1] if known else self._by_id.get(result.id))
         elif not self._is_new(key, occurrence):
             return
@@ -198,7 +209,7 @@ class Conversations:
                 answer.attributes["otel.pairing_inferred"] = True
         elif result != shown and result.value is not None:
             invocation.shown = replace(shown, is_error=shown.is_error or result.is_error)
-            if result.value.strip() and self._is_edit(invocation, result):
+            if result.value.strip() and self._is_edit(invocation, shown, result):
                 edit = self._say(Text("tool", result.value), time_ns)
                 edit.attributes.update({FROM_HISTORY: True, "otel.edited": True, "otel.call_id": result.id})
 
@@ -218,7 +229,7 @@ class Conversations:
                 thread.replied = thread.replied and item.hosted
             else:
                 if isinstance(item, Result):
-                    self._show(next(reversed(self._known(("call", item.id))), None), item, time_ns)
+                    self._show(next(reversed(self._known(("id", item.id))), None), item, time_ns)
                 continue
             if has_choices:
                 fact.attributes.update({"otel.choice_index": item.choice, "otel.alternative": True})
@@ -244,7 +255,7 @@ class Conversations:
         invocation = self._ledger.invoke(call, time_ns, self._node)
         invocation.call.after, thread.frontier = thread.frontier, [invocation.call]
         thread.unanswered[invocation] = None
-        thread.calls.setdefault(signature(call), []).append(invocation)
+        thread.calls.setdefault(_key(call), []).append(invocation)
         if call.id:
             self._register(invocation, call.id)
         return invocation
@@ -252,7 +263,7 @@ class Conversations:
     def _register(self, invocation: Invocation, call_id: str) -> None:
         if not invocation.request.id:
             invocation.request = replace(invocation.request, id=call_id)
-        self._thread.calls.setdefault(("call", call_id), []).append(invocation)
+        self._thread.calls.setdefault(("id", call_id), []).append(invocation)
         self._by_id[call_id] = invocation
         self._threads.said(self._thread, invocation.request)
 
@@ -261,7 +272,7 @@ def _key(item: Item) -> Hashable:
     if isinstance(item, Text):
         return item.role, (item.text or "").strip()
     if isinstance(item, Call):
-        return ("call", item.id) if item.id else signature(item)
+        return item.id, item.name, item.arguments
     return ("result", item.id) if isinstance(item, Result) and item.id else item
 
 
@@ -284,10 +295,6 @@ def _asks_again(thread: Thread, history: tuple[Item, ...]) -> bool:
     replies = [item for item in history[-2:] if isinstance(item, Text) and item.role == "assistant"]
     said = map(_key, thread.latest.step.output)
     return bool(replies) and history == thread.input and _key(replies[-1]) not in said
-
-
-def _agree(request: Call, call: Call) -> bool:
-    return request == call or (request.name in ("", call.name) and arguments_agree(request, call))
 
 
 def _answers(result: Result, call: Call) -> bool:

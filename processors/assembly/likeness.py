@@ -24,6 +24,10 @@ def arguments_agree(first: Call, second: Call) -> bool:
     return bool(load(first.arguments) == load(second.arguments))
 
 
+def is_same_call(request: Call, call: Call) -> bool:
+    return request == call or (request.name in ("", call.name) and arguments_agree(request, call))
+
+
 def value_of(result: Result) -> Json:
     return load(result.value) if result.structured and result.value else result.value
 

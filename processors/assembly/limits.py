@@ -22,6 +22,7 @@ _VALUES = frozenset({"arguments", "result", "error", "changes"})
 # Left for the document's own keys, and for the event that reports the cuts.
 _RESERVE_BYTES = 4096
 _SHORTEST_CUT = 64
+_MEMBERS_AT_FULL_LENGTH = 8
 _KEPT_WHEN_CROWDED = ("otel.degraded", "otel.requested_only", "otel.from_history")
 _encode = msgspec.json.encode
 
@@ -116,14 +117,19 @@ def _capped(event: Event, cap: int, crowded: bool) -> Event:
 
 
 def _capped_value(value: Json, cap: int) -> Json:
-    """The same object where it fits. Its structure stays where cutting its strings is enough."""
+    """The same object where it fits. An object loses its longest members first, so padding hides no short one."""
     if isinstance(value, str):
         return shorten(value, cap)
     if not isinstance(value, dict | list) or len(text := _encode(value)) <= cap:
         return value
-    if isinstance(value, dict) and len(value) <= 64 and all(len(key) <= MAX_NAME_CHARS for key in value):
-        inner = {key: _capped_value(item, cap) for key, item in value.items()}
-        if len(_encode(inner)) <= cap * 8:
-            return value if all(inner[key] is value[key] for key in value) else inner
-    flat = shorten(text.decode(), cap)
-    return {"_unparsed": flat} if isinstance(value, dict) else [flat]
+    if isinstance(value, list):
+        return value if len(flat := text.decode()) <= cap else [shorten(flat, cap)]
+    inner = {key: _capped_value(item, cap) for key, item in value.items()}
+    sizes = {key: len(_encode({key: item})) for key, item in inner.items()}
+    room = cap * _MEMBERS_AT_FULL_LENGTH
+    for key in sorted(sizes, key=sizes.__getitem__):
+        if (room := room - sizes[key]) < 0:
+            del inner[key]
+    if len(inner) < len(value):
+        return inner | {CUT_MARK: f"{len(value) - len(inner)} more member(s)"}
+    return value if all(inner[key] is value[key] for key in value) else inner

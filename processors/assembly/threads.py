@@ -5,8 +5,9 @@ from collections.abc import Hashable
 
 from otel_bridge.processors.assembly.exchanges import reply_key
 from otel_bridge.processors.assembly.facts import Fact, Invocation
+from otel_bridge.processors.assembly.likeness import is_same_call
 from otel_bridge.processors.assembly.tree import Node
-from otel_bridge.processors.observations import Call, Item, Text
+from otel_bridge.processors.observations import Call, Item, Result, Text
 
 # How many of the conversations that gave one reply are tried, latest first.
 _AUTHORS = 32
@@ -24,13 +25,18 @@ class Thread:
         self.in_input: dict[Hashable, int] = {}
         # How often the conversation has shown each text.
         self.shown: dict[Hashable, int] = {}
-        # Its calls by id, and by name and arguments.
+        # Its calls by id, and by each way in which they were written.
         self.calls: dict[Hashable, list[Invocation]] = {}
+        # The `reply_key` of all that its model said.
+        self.said: set[str] = set()
         self.unanswered: dict[Invocation, None] = {}
         # What the next fact follows.
         self.frontier: list[Fact] = []
         # The latest reply was text alone.
         self.replied = False
+
+    def has_made(self, call: Call) -> bool:
+        return any(is_same_call(known.request, call) for known in reversed(self.calls.get(("id", call.id), ())))
 
     def rewind(self, history: tuple[Item, ...]) -> int:
         """Forgets the latest input from where `history` parts from it, and returns that place."""
@@ -59,11 +65,24 @@ class Threads:
 
     def said(self, thread: Thread, item: Item) -> None:
         if key := reply_key(item):
+            thread.said.add(key)
             self._authors.setdefault(key, []).append(thread)
 
-    def author(self, item: Item) -> Thread | None:
-        authors = self._authors.get(reply_key(item))
-        return authors[-1] if authors else None
+    def other_authors(self, thread: Thread, items: tuple[Item, ...]) -> list[Thread]:
+        """The other conversations whose replies these items hold, as after a handoff."""
+        found: dict[Thread, None] = {}
+        called = {item.id for item in items if isinstance(item, Call)}
+        for item, following in zip(items, (*items[1:], None), strict=True) if items else ():
+            key = reply_key(item)
+            if key in thread.said or key not in self._authors or (isinstance(item, Result) and item.id in called):
+                continue
+            # Words and ids can be equal by chance, so the call that goes with them must be the author's too.
+            call = item if isinstance(item, Call) else following if isinstance(item, Text) else None
+            for author in reversed(self._authors[key][-_AUTHORS:]):
+                if not (isinstance(call, Call) and call.id) or author.has_made(call):
+                    found[author] = None
+                    break
+        return list(found)
 
     def find(self, node: Node, system: tuple[Item, ...], history: tuple[Item, ...]) -> tuple[Thread, Thread | None]:
         """The call's conversation, and the agent's one before, whose texts are not new if they are sent again."""
@@ -76,12 +95,14 @@ class Threads:
         return thread, before
 
     def _whose_reply_is_in(self, history: tuple[Item, ...], node: Node, system: tuple[Item, ...]) -> Thread | None:
-        authors = next(filter(None, map(self._authors.get, map(reply_key, reversed(history)))), [])
-        own = [
-            thread
-            for thread in reversed(authors[-_AUTHORS:])
-            if thread.latest.tool_span is node.tool_span and thread.latest.agent == node.agent
-        ]
+        own: list[Thread] = []
+        for authors in filter(None, map(self._authors.get, map(reply_key, reversed(history)))):
+            if own := [
+                thread
+                for thread in reversed(authors[-_AUTHORS:])
+                if thread.latest.tool_span is node.tool_span and thread.latest.agent == node.agent
+            ]:
+                break
         if len(own) < 2:
             return own[0] if own else None
 

@@ -154,8 +154,11 @@ def _claim(node: Node, requests: deque[Invocation] | None, by_id: bool) -> bool:
     return True
 
 
-def settle(invocations: list[Invocation]) -> None:
-    """Fills in the facts of each call and result, under an id that no other call has."""
+def settle(invocations: list[Invocation], *, sees_history: bool) -> None:
+    """Fills in the facts of each call and result, under an id that no other call has.
+
+    Without `sees_history`, a call with no result may well have run, so it is not marked as requested only.
+    """
     sent = {shorten(invocation.request.id, MAX_NAME_CHARS) for invocation in invocations}
     uses: dict[str, int] = {}
     for invocation in invocations:
@@ -185,7 +188,7 @@ def settle(invocations: list[Invocation]) -> None:
             fact.attributes["otel.hosted"] = True
         if invocation.answer:
             invocation.answer.data = {"call_id": unique, "name": name, **_outcome(invocation, invocation.answer)}
-        elif not request.hosted and fact.node:
+        elif sees_history and fact.node and not request.hosted:
             fact.attributes["otel.requested_only"] = True
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from otel_bridge.processors.assembly import agents, tools
-from otel_bridge.processors.assembly.conversation import Conversations
+from otel_bridge.processors.assembly.conversation import INPUT_FIELD, Conversations
 from otel_bridge.processors.assembly.exchanges import model_calls
 from otel_bridge.processors.assembly.facts import Fact, Invocation, Ledger, causes_first
 from otel_bridge.processors.assembly.manual import merge_manual
@@ -33,6 +33,7 @@ def transcribe(steps: list[Step]) -> Transcript:
     tool_nodes, agent_nodes = [execution.node for execution in executions], tree.of_kind(Kind.AGENT)
     conversations = Conversations(ledger, tool_nodes)
     agents.read_conversations(models, agent_nodes, conversations)
+    agent_nodes = [node for node in agent_nodes if node.step.operation != agents.CREATE_AGENT]
     invocation_of = tools.join(executions, ledger)
     for node, missing in conversations.missing.items():
         status = "completed" if node.step.error is None else "error"
@@ -44,7 +45,7 @@ def transcribe(steps: list[Step]) -> Transcript:
             _keep_within(fact, invocation_of[fact.node.tool_span])
     if manual := [step for step in steps if step.kind is Kind.MANUAL]:
         merge_manual(manual, ledger)
-    tools.settle(ledger.invocations)
+    tools.settle(ledger.invocations, sees_history=not any(INPUT_FIELD in gap for gap in conversations.missing.values()))
     facts = causes_first(sorted(ledger.facts, key=lambda fact: fact.time_ns), lambda fact: fact.after)
     return Transcript(
         steps,

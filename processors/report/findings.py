@@ -97,6 +97,7 @@ _LOSSES: dict[Loss, tuple[str, str, Mapping[str, str]]] = {
         {},
     ),
 }
+_GENAI = frozenset({Kind.MODEL, Kind.TOOL, Kind.AGENT, Kind.FRAGMENT})
 _NOTICES = frozenset({Loss.INVALID_ID, Loss.LEAK, Loss.RAW_EXPORTER})
 # Where one of these explains why a span has no content, content is not "off".
 _EXPLANATIONS = frozenset({Loss.BY_REFERENCE, Loss.UNKNOWN_DIALECT, Loss.CUT_JSON, Loss.DROPPED_ATTRIBUTES})
@@ -109,10 +110,13 @@ def find_gaps(transcript: Transcript, strays: list[Step], cases: list[str]) -> l
     """`strays` are GenAI steps in the run's traces that name no run."""
     findings = list(_content_off(transcript))
     findings += _losses(transcript.steps, is_content_off=bool(findings))
-    if not any(step.kind is not Kind.OPENED and step.kind is not Kind.NOTICE for step in transcript.steps):
+    kinds = {step.kind for step in transcript.steps}
+    # The bridge records a run's input and answer itself, but for all else it relies on telemetry.
+    is_recorded_by_hand = Kind.MANUAL in kinds and Kind.OPENED not in kinds
+    if not is_recorded_by_hand and kinds <= {Kind.OPENED, Kind.NOTICE, Kind.MANUAL}:
         fix = "Check that the agent exports OTLP to this bridge, and that it passes the traceparent or run id on."
         findings.append(Finding("no_telemetry", "No telemetry arrived for this run, so nothing is known of it.", fix))
-    elif not (transcript.facts or transcript.models or any(item.id == Loss.UNKNOWN_DIALECT for item in findings)):
+    elif not (is_recorded_by_hand or kinds & _GENAI or any(item.id == Loss.UNKNOWN_DIALECT for item in findings)):
         message = "Spans arrived, but none of a model, a tool or an agent."
         findings.append(Finding("no_genai_spans", message, "Instrument the agent's framework or model client."))
     if waiting := transcript.awaiting_parents:
