@@ -4,6 +4,8 @@ import json
 
 from mcp import types
 
+_LONGEST_KEY_CHARS = 8192
+
 
 def result_text(result: types.CallToolResult) -> str:
     lines = [_block_text(block) for block in result.content]
@@ -15,10 +17,12 @@ def result_text(result: types.CallToolResult) -> str:
 
 
 def fit(text: str, max_chars: int) -> str:
-    """Valid Unicode, cut to its head and tail where it is longer than `max_chars`."""
-    if (excess := len(text) - max_chars) > 0:
-        head = max_chars // 2
-        text = f"{text[:head]}\n[{excess} characters left out]\n{text[head + excess :]}"
+    """Valid Unicode, cut where it is longer than `max_chars`."""
+    if len(text) > max_chars:
+        # Redaction comes later and would not recognise half a key, so end between words.
+        gap = max(text.rfind(mark, max(0, max_chars - _LONGEST_KEY_CHARS), max_chars + 1) for mark in ' \n\t"')
+        end = gap if gap >= 0 else max_chars
+        text = f"{text[:end]}\n[{len(text) - end} more characters left out]"
     return valid_unicode(text)
 
 

@@ -138,8 +138,14 @@ async def test_each_kind_of_result_becomes_text(toolbox, reply, text):
 
 async def test_a_huge_result_is_cut_and_the_span_holds_what_the_model_got(toolbox, exporter):
     result = await toolbox.call("echo", {"text": "x", "times": 3_000_000})
-    assert result.text == "x" * 100_000 + "\n[2800000 characters left out]\n" + "x" * 100_000
+    assert result.text == "x" * 200_000 + "\n[2800000 more characters left out]"
     assert exporter.get_finished_spans()[0].attributes["gen_ai.tool.call.result"] == result.text
+
+
+async def test_a_cut_leaves_no_half_of_a_word_that_might_be_a_key(server):
+    async with Toolbox([server.config()], max_result_chars=20) as toolbox:
+        result = await toolbox.call("echo", {"text": "the key is 0123456789abcdef"})
+    assert result.text == "the key is\n[17 more characters left out]"
 
 
 async def test_concurrent_calls_get_their_own_results(toolbox):
