@@ -9,7 +9,6 @@ from otel_bridge.processors.payloads import (
     read_choices,
     read_json,
     read_messages,
-    read_system,
     text_of,
 )
 from otel_bridge.processors.records import Record
@@ -85,9 +84,7 @@ def _guess_kind(record: Record, step: Step) -> Kind:
 
 def _read_content(attributes: Object, step: Step, histories: Histories) -> None:
     if SYSTEM in attributes:
-        parts = read_json(attributes[SYSTEM], step, SYSTEM)
-        # Some emitters send the bare text, which may itself be JSON.
-        step.system = fuller(step.system, read_system(attributes[SYSTEM] if isinstance(parts, dict) else parts))
+        step.system = fuller(step.system, histories.read_system(attributes[SYSTEM], step, SYSTEM))
     if INPUT in attributes:
         step.input = fuller(step.input, histories.read(attributes[INPUT], step, INPUT))
     if OUTPUT in attributes:

@@ -36,7 +36,7 @@ def _hosted_call(part: Object, role: Role) -> tuple[Item, ...]:
 
 def _hosted_response(part: Object, role: Role) -> tuple[Item, ...]:
     value = first_of(part, "server_tool_call_response", "response", "output", "status")
-    failed = part.get("status") == "error"
+    failed = part.get("status") == "error" or part.get("is_error") is True
     return (make_result(first_of(part, "tool_call_id", "id"), part.get("name"), value, is_error=failed),)
 
 
@@ -65,5 +65,6 @@ PARTS: dict[str, PartReader] = {
     "reasoning": _reasoning,
     "compaction": _marked,
     "transcription": _marked,
+    "citations": _marked,
     "uri": _media,
 }

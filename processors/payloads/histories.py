@@ -7,7 +7,7 @@ from otel_bridge.processors.jsontext import Json, load
 from otel_bridge.processors.observations import Item, Step
 from otel_bridge.processors.payloads.carriers import read_json
 from otel_bridge.processors.payloads.items import Object
-from otel_bridge.processors.payloads.messages import read_messages
+from otel_bridge.processors.payloads.messages import read_messages, read_system
 
 # Reads one flattened message, given the items before it.
 FlatReader: TypeAlias = Callable[[Object, Sequence[Item]], Sequence[Item]]
@@ -48,6 +48,19 @@ class Histories:
         # The text of a list without its closing bracket, how it was parsed, and its items.
         self._lists: list[tuple[str, Callable[[str], Json], tuple[Item, ...]]] = []
         self._flattened: list[_Flattened] = []
+        self._system: tuple[str, tuple[Item, ...]] = ("", ())
+
+    def read_system(self, value: Json, step: Step, key: str) -> tuple[Item, ...]:
+        """The items of the attribute `key`, whose value is a list of parts, its JSON text or the bare instructions."""
+        if value == self._system[0]:
+            return self._system[1]
+        notes = step.notes
+        parts = read_json(value, step, key)
+        # Bare instructions may themselves be JSON.
+        items = read_system(value if isinstance(parts, dict) else parts)
+        if isinstance(value, str) and step.notes is notes:
+            self._system = value, items
+        return items
 
     def read(self, value: Json, step: Step, key: str) -> tuple[Item, ...]:
         """The items of the attribute `key`, whose value is a list of messages or its JSON text."""
@@ -97,4 +110,5 @@ class Histories:
 
     @property
     def size(self) -> int:
-        return sum(len(head) for head, _, _ in self._lists) + sum(seen.size for seen in self._flattened)
+        lists = sum(len(head) for head, _, _ in self._lists)
+        return lists + sum(seen.size for seen in self._flattened) + len(self._system[0])

@@ -44,10 +44,7 @@ def _read_listed(message: Json, role: Role) -> Sequence[Item]:
 
 
 def _is_roleless_message(message: Object) -> bool:
-    if "type" in message:
-        return False
-    # Gemini's parts have a `function_call` too, but with `args`.
-    return any(key in message for key in ("parts", "content", "tool_calls", "tool_call_id"))
+    return "type" not in message and any(key in message for key in ("parts", "content", "tool_calls", "tool_call_id"))
 
 
 def _read_chat(message: Object, named: Json, role: Role) -> list[Item]:
@@ -62,7 +59,7 @@ def _read_chat(message: Object, named: Json, role: Role) -> list[Item]:
         return _as_result(message, content, items)
     if kind:
         items = [replace(item, kind=kind) if isinstance(item, Text) and not item.kind else item for item in items]
-    if len(message) > 2 or "parts" not in message:
+    if not openai.EXTRAS.isdisjoint(message):
         items = [*openai.read_asides(message, role), *items, *_not_among(openai.read_calls(message), items)]
     if not items and role != "assistant" and not parts:
         return [Text(role, None, kind)]

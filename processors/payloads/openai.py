@@ -15,6 +15,8 @@ from otel_bridge.processors.payloads.items import (
     without_bytes,
 )
 
+# What a chat message may hold beside its content.
+EXTRAS = frozenset({"tool_calls", "function_call", "reasoning_content", "reasoning", "refusal", "audio"})
 _ENVELOPE = frozenset({"type", "id", "call_id", "status", "name"})
 _OUTCOMES = ("output", "outputs", "results", "result", "error")
 
@@ -32,7 +34,7 @@ def read_calls(message: Object) -> list[Call]:
 
 
 def read_asides(message: Object, role: Role) -> tuple[Item, ...]:
-    """What a chat message holds beside its content. Compatible providers add their reasoning here."""
+    """Its texts beside its content. Compatible providers add their reasoning here."""
     reasoning = first_of(message, "reasoning_content", "reasoning")
     return (
         *make_reasoning(role, reasoning if isinstance(reasoning, str) else None),
