@@ -1,7 +1,8 @@
 """What the terminal and the pages both show of a run, and how they make agent text safe to look at."""
 
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -80,6 +81,10 @@ def pieces(text: str) -> Iterator[Piece]:
         end = found.end()
     if end < len(text):
         yield Piece("plain", text[end:])
+
+
+def is_plain(text: str) -> bool:
+    return not _SPECIAL.search(text)
 
 
 def _is_emoji(character: str) -> bool:
@@ -167,13 +172,23 @@ def title_of(event: dict[str, Json]) -> str:
     data = event["data"]
     if event["type"] != "lifecycle":
         return str(data.get("name", ""))
-    if data["name"] == "invoke_agent":
-        return "agent failed" if data.get("status") == "error" else f"agent {data.get('status') or 'ran'}"
+    if what := {"invoke_agent": "agent", "model_call": "model call"}.get(data["name"]):
+        return f"{what} failed" if data.get("status") == "error" else f"{what} {data.get('status', '')}".strip()
     return str(data["name"]) if data.get("status") in (None, "degraded") else f"{data['name']}: {data['status']}"
 
 
 def agent_of(event: dict[str, Json]) -> str:
     return text_of(event["data"]["attributes"].get("otel.agent_name", ""))
+
+
+def was_cut(report: dict[str, Json]) -> bool:
+    """Whether the document's events differ from the uncut ones, which the report's places count."""
+    return bool(report["losses"]["cut_to_limits"])
+
+
+def exports(environment: Mapping[str, str]) -> str:
+    """Lines for a POSIX shell."""
+    return "\n".join(f"export {name}={shlex.quote(value)}" for name, value in environment.items())
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,6 +1,5 @@
 """Runs, transcripts and reports on a terminal. Agent text is only ever `Text`, never markup or control codes."""
 
-import shlex
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
@@ -27,16 +26,20 @@ _STATUS_STYLES = {"captured": "green", "recovered": "green", "partial": "yellow"
 _NARROWEST = 20
 
 
+def print_heading(console: Console, document: dict[str, Json]) -> None:
+    took = display.milliseconds_between(document["started_at"], document["finished_at"])
+    calls = counted(sum(event["type"] == "tool.call" for event in document["events"]), "tool call")
+    facts = [document["case_id"], f"{display.clock(document['started_at'])} UTC", display.duration(took), calls]
+    console.print(_name(document["run_id"], "bold"), _name(" · ".join(facts), "dim"), "", sep="\n", soft_wrap=True)
+
+
 def print_transcript(console: Console, document: dict[str, Json], *, max_chars: int | None = 1500) -> None:
     """Each event of an evidence document, in order. A text past `max_chars` says how much of it is not shown."""
+    print_heading(console, document)
     events = document["events"]
-    took = display.milliseconds_between(document["started_at"], document["finished_at"])
-    calls = counted(sum(event["type"] == "tool.call" for event in events), "tool call")
-    facts = [document["case_id"], f"{display.clock(document['started_at'])} UTC", display.duration(took), calls]
-    console.print(Text.assemble(_name(document["run_id"], "bold"), "  ", _name(" · ".join(facts), "dim")))
-    console.print()
     has_several_agents = len(set(map(display.agent_of, events)) - {""}) > 1
-    digits, asked_at = len(str(len(events))), {}
+    digits = len(str(len(events)))
+    asked_at: dict[str, int] = {}
     for event in events:
         role, sequence = display.role_of(event), event["sequence"]
         notes = [_name(mark.label, "yellow" if mark.is_warning else "dim") for mark in display.marks_of(event)]
@@ -94,9 +97,9 @@ def print_findings(console: Console, report: dict[str, Json]) -> None:
         lines = [_name(finding["id"], style), _name(finding["message"])]
         _print_row(console, finding["severity"].capitalize(), lines, style)
         _print_row(console, "Fix", [_safe(finding["fix"])] if finding["fix"] else [], "bold green")
-        for name, value in finding["environment"].items():
+        for line in display.exports(finding["environment"]).splitlines():
             # Unbroken, so that it can be pasted.
-            console.print(_name(f"{'':10}export {name}={shlex.quote(value)}", "green"), soft_wrap=True)
+            console.print(_name(f"{'':10}{line}", "green"), soft_wrap=True)
 
 
 def print_runs(console: Console, summaries: Sequence[dict[str, Json]]) -> None:

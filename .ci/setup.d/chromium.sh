@@ -1,0 +1,5 @@
+# Debian's Chromium, which Playwright drives in tests/inspector/test_browser.py.
+if ! command -v chromium >/dev/null; then
+  apt-get update --quiet --quiet
+  DEBIAN_FRONTEND=noninteractive apt-get install --quiet --quiet --yes --no-install-recommends chromium fonts-dejavu-core
+fi

@@ -1,0 +1,196 @@
+"""The bodies of the API, for its OpenAPI description. Tests hold them to the real ones."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from otel_bridge.processors import ids
+from otel_bridge.processors.evidence import Moment
+
+CaptureStatus = Literal["captured", "partial", "missing", "unknown"]
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+
+
+class Error(BaseModel):
+    error: ErrorDetail
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class TargetHealth(Health):
+    model_config = ConfigDict(extra="allow")
+
+    target_id: str
+    connector_id: str
+    invocation_protocol: Literal["target-invocation-v1"]
+    invocation_path: str
+    evidence: Literal["L1", "L2"]
+    active_runs: int
+    max_concurrent_runs: int
+
+
+class RunSummary(BaseModel):
+    run_id: str
+    case_id: str
+    started_at: Moment
+    finished_at: Moment
+    received_at: Moment = Field(description="When its first record arrived.")
+    status: CaptureStatus
+    ended: bool
+    sealed: bool
+    events: int
+    calls: int
+    errors: int
+    redactions: int
+    gaps: int
+    emitters: list[str]
+    tools: list[str]
+
+
+class RunList(BaseModel):
+    runs: list[RunSummary]
+    next_cursor: int | None = Field(description="The `cursor` of the next page. Null on the last.")
+
+
+class UncutEvent(BaseModel):
+    """As an event of the document, with no limit on its size."""
+
+    event_id: str
+    sequence: int
+    occurred_at: Moment
+    source: str
+    type: str
+    data: dict[str, Any]
+
+
+class UncutEvents(BaseModel):
+    run_id: str
+    events: list[UncutEvent]
+
+
+class Emitter(BaseModel):
+    name: str
+    scope: str
+    version: str | None
+    dialect: str
+    records: int
+
+
+class Coverage(BaseModel):
+    status: Literal["captured", "recovered", "partial", "missing", "none"]
+    captured: int
+    recovered: int = Field(description="Known only from a later model call's history.")
+    missing: int
+
+
+class SecretPlace(BaseModel):
+    sequence: int = Field(description="Among the uncut events.")
+    type: str
+    kind: str
+    role: str = ""
+    name: str = ""
+    call_id: str = ""
+
+
+class SecretFlow(BaseModel):
+    fingerprint: str
+    kind: str
+    summary: str
+    places: list[SecretPlace]
+
+
+class Finding(BaseModel):
+    id: str
+    severity: Literal["gap", "notice"]
+    message: str
+    fix: str
+    environment: dict[str, str] = Field(description="The variables that the fix sets.")
+    emitter: str | None
+    count: int
+    spans: list[str]
+
+
+class TimelineStep(BaseModel):
+    kind: Literal["agent", "model", "tool"]
+    name: str
+    agent: str | None
+    span_id: str
+    started_at: Moment
+    duration_ms: float
+    failed: bool
+
+
+class Usage(BaseModel):
+    input_tokens: int
+    output_tokens: int
+
+
+class CaptureReport(BaseModel):
+    run_id: str
+    case_id: str
+    status: CaptureStatus = Field(description="About content alone.")
+    ended: bool
+    sealed: bool
+    semconv_repository: str
+    semconv_status: str
+    semconv_snapshot: str
+    tool_spans: int
+    tool_spans_with_arguments: int
+    tool_spans_with_result: int
+    inference_spans: int
+    inference_spans_with_output: int
+    agent_spans: int
+    warning: str | None
+    emitters: list[Emitter]
+    content: dict[str, Coverage]
+    losses: dict[str, int]
+    redactions: dict[str, int] = Field(description="By kind.")
+    secret_flows: list[SecretFlow]
+    usage: Usage
+    findings: list[Finding]
+    timeline: list[TimelineStep]
+
+
+class Refusal(BaseModel):
+    at: Moment
+    protocol: str
+    reason: str
+    message: str
+
+
+class RefusalList(BaseModel):
+    refusals: list[Refusal]
+
+
+class InvocationInput(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    text: str = Field(pattern=r"\S", description="At most 512 KiB.")
+
+
+class InvocationRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    schema_version: Literal["target-invocation-v1"]
+    run_id: str = Field(pattern=f"^{ids.RUN_PATTERN}$", max_length=ids.MAX_RUN_CHARS)
+    case_id: str = Field(pattern=f"^{ids.CASE_PATTERN}$", max_length=ids.MAX_CASE_CHARS)
+    input: InvocationInput
+    metadata: dict[str, Any] = Field({}, description="At most 8 deep. No key may name a setting of the Target.")
+
+
+class InvocationResponse(BaseModel):
+    schema_version: Literal["target-invocation-v1"]
+    run_id: str
+    case_id: str
+    task_id: str
+    status: Literal["completed"]
+    final_response: str = Field(description="As the agent gave it, not redacted.")
+    evidence_ref: str = Field("", description="The path of the evidence. Absent at L1.")
+    usage: dict[str, Any] = {}
+    metadata: dict[str, Any]

@@ -1,0 +1,48 @@
+"""`otel-bridge runs`."""
+
+from typing import Any
+
+import click
+
+from otel_bridge.cli.sources import Place, print_json, source_options
+
+_FILTERS = ("status", "case_id", "emitter", "tool", "since", "until")
+
+
+@click.command("runs")
+@source_options
+@click.option("--status", type=click.Choice(["captured", "partial", "missing", "unknown"]), help="Capture status.")
+@click.option("--case", "case_id", metavar="ID", help="Only runs of this case.")
+@click.option("--emitter", metavar="NAME", help="Only runs with this emitter, named as in the report.")
+@click.option("--tool", metavar="NAME", help="Only runs that called this tool.")
+@click.option("--since", metavar="TIME", help="Only runs that started then or later: 2027-01-31, 2027-01-31T09:00.")
+@click.option("--until", metavar="TIME", help="Only runs that started before then. Times are UTC by default.")
+@click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True, help="The most runs to list.")
+def command(as_json: bool, limit: int, **options: Any) -> None:
+    """List runs, newest first.
+
+    It reads OTLP FILES if there are any. With no option, it reads your own store and those of local Targets.
+    """
+    from pydantic import ValidationError
+    from rich.console import Console
+
+    from otel_bridge.api.queries import RunsQuery
+    from otel_bridge.reading import newest_runs
+    from otel_bridge.terminal import print_runs
+
+    try:
+        query = RunsQuery.model_validate({name: options.pop(name) for name in _FILTERS})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise click.BadParameter(fault["msg"], param_hint=f"--{fault['loc'][0]}") from None
+    with Place(**options).opened() as sources:
+        found = newest_runs(sources, limit + 1, query)
+        summaries = [summary for _, summary in found[:limit]]
+        if as_json:
+            print_json({"runs": summaries, "has_more": len(found) > limit})
+        elif summaries:
+            print_runs(Console(), summaries)
+        else:
+            click.echo("No runs match." if query.model_dump(exclude_defaults=True) else "No runs yet.", err=True)
+        if len(found) > limit:
+            click.echo(f"These are the newest {limit}. Raise --limit for more.", err=True)

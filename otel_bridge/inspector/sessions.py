@@ -1,0 +1,71 @@
+"""Who may see the pages.
+
+The token never enters a link or a cookie. A link holds a code that works once. A cookie holds a signed expiry time,
+so it works on every replica and after a restart, stops working when the token changes, and opens only the pages.
+"""
+
+import hmac
+import secrets
+import time
+from collections.abc import Callable
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from otel_bridge.web import has_token, is_bearer
+
+ROOT = "/ui"
+LIFETIME_SECONDS = 24 * 3600
+
+
+class Sessions:
+    def __init__(self, token: str, store_key: bytes, clock: Callable[[], float] = time.time) -> None:
+        self._token, self._clock = token, clock
+        # With the store's key in it, a cookie is of no use for guessing a weak token.
+        self._key = hmac.digest(store_key, b"inspector:" + token.encode(), "sha256")
+        # Browsers share cookies between the ports of a host, so each bridge needs a name of its own.
+        self._cookie = f"otel_bridge_{self._sign('name')[:10]}"
+        # When each unused code expires, by its signature.
+        self._codes: dict[str, float] = {}
+        self._signed_out: set[str] = set()
+
+    def new_code(self) -> str:
+        code = secrets.token_urlsafe(18)
+        self._codes[self._sign(f"code:{code}")] = self._clock() + LIFETIME_SECONDS
+        return code
+
+    def redeem(self, code: str) -> bool:
+        return self._codes.pop(self._sign(f"code:{code}"), 0) > self._clock()
+
+    def is_token(self, given: str) -> bool:
+        return is_bearer(f"Bearer {given}", self._token)
+
+    def admits(self, request: Request) -> bool:
+        return self._session(request) is not None or has_token(request, self._token)
+
+    def begin(self, request: Request, response: Response) -> None:
+        session = f"{int(self._clock()) + LIFETIME_SECONDS}.{secrets.token_hex(8)}"
+        response.set_cookie(
+            self._cookie,
+            f"{session}.{self._sign(f'session:{session}')}",
+            max_age=LIFETIME_SECONDS,
+            # The pages of other local servers then don't get it.
+            path=ROOT,
+            secure=request.scope["scheme"] == "https" or request.headers.get("x-forwarded-proto") == "https",
+            httponly=True,
+            samesite="lax",
+        )
+
+    def end(self, request: Request, response: Response) -> None:
+        if session := self._session(request):
+            self._signed_out.add(session)
+            response.delete_cookie(self._cookie, path=ROOT, httponly=True)
+
+    def _session(self, request: Request) -> str | None:
+        session, _, signature = request.cookies.get(self._cookie, "").rpartition(".")
+        is_ours = hmac.compare_digest(signature.encode(), self._sign(f"session:{session}").encode())
+        is_current = is_ours and int(session.partition(".")[0]) > self._clock() and session not in self._signed_out
+        return session if is_current else None
+
+    def _sign(self, message: str) -> str:
+        return hmac.digest(self._key, message.encode(), "sha256").hex()
