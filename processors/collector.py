@@ -1,7 +1,6 @@
 """The evidence of one run in the agent's own process: events recorded by hand, spans and adapters' steps."""
 
 import itertools
-import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta, timezone
@@ -14,6 +13,7 @@ from otel_bridge.processors.journal import Journal, notice
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.manual_events import manual_event
 from otel_bridge.processors.observations import Kind, Loss, Note, Step
+from otel_bridge.processors.own_secrets import own_redactor
 from otel_bridge.processors.plain import text_form
 from otel_bridge.processors.report.findings import late_records
 from otel_bridge.processors.run import DEFAULT_CHANNELS, Run
@@ -61,7 +61,7 @@ class EvidenceCollector:
         self.source, self.observed_channels = checked_source(source), checked_channels(observed_channels)
         # The source of the events that were not recorded by hand. A span processor or an adapter sets its own.
         self.telemetry_source = self.source
-        redactor = redaction if isinstance(redaction, Redactor) else Redactor(redaction, key=secrets.token_bytes(32))
+        redactor = redaction if isinstance(redaction, Redactor) else own_redactor(redaction)
         self.journal = Journal(run_id, case_id, redactor)
         self._clock = clock
         self._places = itertools.count()
@@ -146,6 +146,8 @@ class EvidenceCollector:
     def report(self) -> dict[str, Json]:
         """The capture report, of what is known now."""
         report: dict[str, Json] = _copy(self._run().report) | {"sealed": self.journal.is_closed}
+        if any(self.journal.open_spans) and not self.journal.is_closed:
+            report["ended"] = False
         if late := self.journal.late_count:
             finding = late_records(self.run_id, late)
             report["losses"]["late_records"] = late
@@ -158,9 +160,13 @@ class EvidenceCollector:
         events: list[dict[str, Json]] = _copy(self._run().document["events"])
         return events
 
+    def close(self, *, finished_at: datetime | str | None = None) -> None:
+        """Ends the run, and leaves assembling it for when it is read."""
+        self.journal.close(self._time_ns(finished_at))
+
     def finalize(self, *, finished_at: datetime | str | None = None) -> dict[str, Json]:
         """Ends the run and returns its document. Safe to repeat. What comes later is only counted, in the report."""
-        self.journal.close(self._time_ns(finished_at))
+        self.close(finished_at=finished_at)
         document: dict[str, Json] = _copy(self._run().document)
         return document
 

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
 from otel_bridge.processors.batches import Batch
@@ -13,7 +13,6 @@ from otel_bridge.processors.manual_events import with_short_labels
 from otel_bridge.processors.masking import Masker, sweep_steps
 from otel_bridge.processors.observations import Event, Kind, Loss, Note, Step
 from otel_bridge.processors.reader import TraceReader
-from otel_bridge.processors.records import Record
 from otel_bridge.processors.run import Run
 from otel_bridge.redaction import Redactor, Secret, Sweeper
 
@@ -27,6 +26,8 @@ Decode = Callable[[Any, TraceReader], Sequence[Step]]
 
 
 class _Verbatim(Redactor):
+    """Changes nothing, so that a reader gives steps as the agent made them."""
+
     def __init__(self) -> None:
         pass
 
@@ -54,7 +55,9 @@ class Journal:
         self.run_id, self.case_id = run_id, case_id
         self.is_closed = False
         # Called on the adding thread, for whatever is added once the journal is closed.
-        self.on_late: Callable[[], None] = self._warn_of_late
+        self.on_late: Callable[[Journal], None] = Journal.warn_of_late
+        # The spans that have started and not ended, for each span processor.
+        self.open_spans: list[Sized] = []
         self._redactor = redactor
         self._unread: deque[tuple[Decode, Any]] = deque()
         self._closers: list[Callable[[], None]] = []
@@ -62,9 +65,6 @@ class Journal:
         self._in_background = threading.Lock()
         self._has_warned = False
         self._taken = 0
-        self._start_afresh()
-
-    def _start_afresh(self) -> None:
         self._reader, self._masker = TraceReader(_Verbatim()), Masker(self._redactor)
         self._raw: list[Step] = []
         self._safe: list[Step] = []
@@ -75,12 +75,17 @@ class Journal:
         """Never waits for a reader. The caller must not change `thing` afterwards."""
         self._unread.append((decode, thing))
         if self.is_closed:
-            self.on_late()
+            self.on_late(self)
         if len(self._unread) >= _MAX_UNREAD and self._in_background.acquire(blocking=False):
             try:
                 threading.Thread(target=self._read_in_background, name="otel-bridge-reader", daemon=True).start()
             except RuntimeError:
                 self._in_background.release()
+
+    def add_late(self, thing: Any, decode: Decode) -> None:
+        """Adds it once the close that is under way is over."""
+        with self._lock:
+            self.add(thing, decode)
 
     def before_close(self, closer: Callable[[], None]) -> None:
         """`closer` is called as the run ends, to add what is still unfinished."""
@@ -91,9 +96,9 @@ class Journal:
         with self._lock:
             if self.is_closed:
                 return
-            for closer in self._closers:
+            while self._closers:
                 try:
-                    closer()
+                    self._closers.pop()()
                 except Exception as error:
                     self.add(self._refusal(error))
             self.add(notice(time_ns=time_ns))
@@ -125,21 +130,25 @@ class Journal:
             is_unchanged = not self._masker.learned and raw == self._safe[: len(raw)]
             return (self.run(source, channels) if is_unchanged else Run(self.run_id, raw)).final_response
 
-    def hand_over(self, write: Callable[[Batch], None]) -> None:
+    def hand_over(self, write: Callable[[Batch], None], *, late: bool = False) -> None:
         """Gives `write` the redacted steps that it has not had. If it raises, they are offered again next time."""
         with self._lock:
             self._read()
-            if steps := self._safe[self._taken :]:
+            if steps := self._safe[self._taken : None if late or not self.is_closed else self._in_time]:
                 write(Batch(steps, frozenset(self._masker.learned)))
                 self._taken += len(steps)
 
-    def forget(self) -> None:
-        """Frees what was handed over, since a context that the agent still holds keeps the journal alive."""
+    def redacted(self, value: Any) -> Any:
+        """A JSON value from outside the run's steps, such as an error to log, without the run's secrets."""
         with self._lock:
-            rest = self._safe[self._taken :]
-            learned = self._masker.learned
-            self._start_afresh()
-            self._safe, self._taken, self._masker.learned = rest, 0, learned
+            self._read()
+            value = self._redactor.value(value, learned := self._masker.learned)
+            return Sweeper(self._redactor.key, learned).value(value) if learned else value
+
+    def warn_of_late(self) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            _log.warning("records of %s came after it was finalized, and are not in its document", self.run_id)
 
     def _timely(self, steps: list[Step]) -> list[Step]:
         self._read()
@@ -172,12 +181,3 @@ class Journal:
     def _refusal(self, error: Exception) -> Step:
         _log.warning("could not read a record of %s: %s", self.run_id, type(error).__name__)
         return notice(Note(Loss.REFUSED, "its content could not be read"))
-
-    def _warn_of_late(self) -> None:
-        if not self._has_warned:
-            self._has_warned = True
-            _log.warning("records of %s came after it was finalized, and are not in its document", self.run_id)
-
-
-def read_record(record: Record, reader: TraceReader) -> Sequence[Step]:
-    return reader.read((record,))

@@ -1,0 +1,95 @@
+"""Tells whether a provider's telemetry holds its content, with no run to bind."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Callable
+
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+
+from otel_bridge.processors.collector import EvidenceCollector
+from otel_bridge.processors.ids import UNASSIGNED_CASE
+from otel_bridge.processors.inprocess.sdk_records import RecordMaker
+from otel_bridge.processors.jsontext import Json
+from otel_bridge.processors.observations import Step
+from otel_bridge.processors.reader import TraceReader
+from otel_bridge.processors.records import Record
+
+_LATEST_RECORDS = 512
+
+
+def _count(name: str) -> property:
+    return property(lambda probe: probe.report()[name])
+
+
+class ContentCaptureProbe(SpanProcessor):
+    """On a provider, it reports on the latest 512 spans and logs. As `processor.probe`, on the caller's run.
+
+    The `observe_` methods add, by hand, spans that it did not see. Thread-safe.
+    """
+
+    tool_spans = _count("tool_spans")
+    tool_spans_with_arguments = _count("tool_spans_with_arguments")
+    tool_spans_with_result = _count("tool_spans_with_result")
+    inference_spans = _count("inference_spans")
+    inference_spans_with_output = _count("inference_spans_with_output")
+    agent_spans = _count("agent_spans")
+    content_capture = _count("status")
+
+    def __init__(self, of_run: Callable[[], dict[str, Json]] | None = None) -> None:
+        self._of_run = of_run
+        self._records = RecordMaker()
+        self._latest: deque[ReadableSpan | Record] = deque(maxlen=_LATEST_RECORDS)
+        self._by_hand: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def on_end(self, span: ReadableSpan) -> None:
+        self._latest.append(span)
+
+    def take_log(self, emitted: object, raw_exporters: Callable[[], list[str]]) -> None:
+        """Called by the log processor."""
+        self._latest.append(self._records.of_log(emitted))
+
+    def force_flush(self, timeout_millis: int = 30000) -> bool:
+        return True
+
+    def observe_tool(self, *, has_arguments: bool, has_result: bool) -> None:
+        self._add(tool_spans=1, tool_spans_with_arguments=has_arguments, tool_spans_with_result=has_result)
+
+    def observe_inference(self, *, has_output: bool) -> None:
+        self._add(inference_spans=1, inference_spans_with_output=has_output)
+
+    def observe_agent(self) -> None:
+        self._add(agent_spans=1)
+
+    def report(self) -> dict[str, Json]:
+        report = self._of_run() if self._of_run else self._of_latest()
+        with self._lock:
+            counts = self._by_hand.copy()
+        report |= {name: report[name] + count for name, count in counts.items()}
+        if wanted := 2 * counts["tool_spans"] + counts["inference_spans"]:
+            present = sum(count for name, count in counts.items() if "_with_" in name)
+            status = "captured" if present == wanted else "partial" if present else "missing"
+            if report["status"] == "unknown":
+                report |= {"status": status, "warning": None, "findings": []}
+            elif report["status"] != status:
+                report["status"] = "partial"
+            if status != "captured":
+                report["warning"] = report["warning"] or "Some spans had no content. Switch content capture on."
+        return report
+
+    def _add(self, **counts: int) -> None:
+        with self._lock:
+            self._by_hand.update({name: int(count) for name, count in counts.items()})
+
+    def _of_latest(self) -> dict[str, Json]:
+        collector = EvidenceCollector(run_id="run-probe", case_id=UNASSIGNED_CASE)
+
+        def read(latest: ReadableSpan | Record, reader: TraceReader) -> list[Step]:
+            record = latest if isinstance(latest, Record) else self._records.of_span(latest)
+            # The window is no whole tree, so a parent outside it is no gap.
+            record.remote_parent = True
+            return reader.read((record,))
+
+        for latest in self._latest.copy():
+            collector.journal.add(latest, read)
+        return collector.report()
