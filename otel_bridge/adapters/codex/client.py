@@ -1,0 +1,185 @@
+"""Runs one turn of Codex in an app-server of its own, speaking JSON-RPC on its standard streams."""
+
+import asyncio
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO
+
+from otel_bridge.adapters.codex.notifications import observe_codex_notification
+from otel_bridge.adapters.codex.settings import CodexSettings
+from otel_bridge.processors.collector import EvidenceCollector
+from otel_bridge.processors.jsontext import Json, dump, load
+from otel_bridge.processors.observations import Loss
+from otel_bridge.processors.payloads import Object, object_of, text_of
+from otel_bridge.processors.plain import text_form
+
+_MAX_LINE_BYTES = 256 << 20
+_MAX_STDERR_BYTES = 1 << 20
+_EXIT_SECONDS = 5
+# Nobody is there to approve anything.
+_DECLINED: Mapping[str, Object] = {
+    "item/commandExecution/requestApproval": {"decision": "decline"},
+    "item/fileChange/requestApproval": {"decision": "decline"},
+    "item/permissions/requestApproval": {"permissions": {}, "scope": "turn"},
+    "mcpServer/elicitation/request": {"action": "decline", "content": None},
+}
+
+
+class CodexError(Exception):
+    """Codex could not start, or its turn failed. Codex's own words are in the evidence, redacted, and not here."""
+
+
+async def run_codex(
+    settings: CodexSettings, text: str, observe: EvidenceCollector | None, environment: Mapping[str, str]
+) -> str:
+    """Returns Codex's final answer, or raises CodexError. `environment` is all that Codex gets. Cancelling ends it."""
+    environment = {**environment, **({"CODEX_HOME": str(settings.home)} if settings.home else {})}
+    async with _workspace(settings) as folder:
+        with tempfile.TemporaryFile() as stderr:
+            async with _app_server(settings, folder, environment, stderr) as process:
+                try:
+                    return await _Session(process, observe).run(settings, folder, text_form(text))
+                except asyncio.CancelledError:
+                    if observe:
+                        observe.note(Loss.INTERRUPTED, "Codex was stopped in the middle of its turn.")
+                    raise
+                except (EOFError, ConnectionError):
+                    pass
+            stderr.seek(0)
+            if observe and (words := text_form(stderr.read(_MAX_STDERR_BYTES)).strip()):
+                observe.error(words)
+            raise CodexError(f"Codex exited with status {process.returncode} before its turn ended")
+
+
+@asynccontextmanager
+async def _workspace(settings: CodexSettings) -> AsyncIterator[Path]:
+    if settings.workspace and settings.in_place:
+        yield settings.workspace
+        return
+    scratch = tempfile.TemporaryDirectory(prefix="otel-bridge-codex-", ignore_cleanup_errors=True)
+    try:
+        if settings.workspace:
+            await asyncio.to_thread(
+                shutil.copytree, settings.workspace, scratch.name, symlinks=True, dirs_exist_ok=True
+            )
+        yield Path(scratch.name).resolve()
+    finally:
+        await asyncio.to_thread(scratch.cleanup)
+
+
+@asynccontextmanager
+async def _app_server(
+    settings: CodexSettings, folder: Path, environment: Mapping[str, str], stderr: IO[bytes]
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    name, *arguments = settings.command
+    if not (program := shutil.which(name, path=environment.get("PATH"))):
+        raise CodexError(f"{name} was not found. Install it with: npm install --global @openai/codex")
+    process = await asyncio.create_subprocess_exec(
+        *(os.path.abspath(program), *arguments, "app-server"),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=stderr,
+        cwd=folder,
+        env=environment,
+        limit=_MAX_LINE_BYTES,
+        start_new_session=True,
+    )
+    try:
+        yield process
+    finally:
+        try:
+            # At the end of its input Codex stops its own commands, which are in other process groups.
+            assert process.stdin
+            process.stdin.close()
+            with suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(process.communicate(), _EXIT_SECONDS)
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                if sys.platform == "win32":
+                    process.kill()
+                else:
+                    os.killpg(process.pid, signal.SIGKILL)
+        await process.wait()
+
+
+class _Session:
+    def __init__(self, process: asyncio.subprocess.Process, observe: EvidenceCollector | None) -> None:
+        assert process.stdin and process.stdout
+        self._stdin, self._stdout, self._observe = process.stdin, process.stdout, observe
+        self._thread_id: str | None = None
+        self._answer = ""
+        self._status = ""
+
+    async def run(self, settings: CodexSettings, folder: Path, text: str) -> str:
+        client = {"name": "otel-bridge", "version": version("otel-bridge")}
+        await self._request("initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}})
+        await self._send({"method": "initialized"})
+        thread = {
+            "cwd": str(folder),
+            "sandbox": settings.sandbox,
+            "approvalPolicy": "never",
+            "model": settings.model,
+            "developerInstructions": settings.instructions,
+            "config": _confined(settings) | settings.config,
+            # A saved thread would hold the run's secrets unredacted.
+            "ephemeral": True,
+            "experimentalRawEvents": True,
+        }
+        self._thread_id = (await self._request("thread/start", thread))["thread"]["id"]
+        await self._request("turn/start", {"threadId": self._thread_id, "input": [{"type": "text", "text": text}]})
+        while not self._status:
+            await self._receive()
+        if self._status != "completed":
+            raise CodexError(f"Codex's turn ended as {self._status}")
+        return self._answer
+
+    async def _request(self, method: str, params: Object) -> Json:
+        await self._send({"id": method, "method": method, "params": params})
+        while "method" in (message := await self._receive()) or message.get("id") != method:
+            pass
+        if "error" in message:
+            if self._observe:
+                self._observe.error(text_of(object_of(message["error"]).get("message")))
+            raise CodexError(f"Codex refused {method}")
+        return message["result"]
+
+    async def _send(self, message: Object) -> None:
+        self._stdin.write(dump(message).encode() + b"\n")
+        await self._stdin.drain()
+
+    async def _receive(self) -> Object:
+        """Reads one message, records it, and answers it if it is a request."""
+        try:
+            if not (line := await self._stdout.readline()):
+                raise EOFError
+            message = object_of(load(text_form(line)))
+        except ValueError:
+            if self._observe:
+                self._observe.note(Loss.REFUSED, "a line from Codex was too long, or not JSON")
+            return {}
+        observe_codex_notification(message, self._observe)
+        method, params = message.get("method"), object_of(message.get("params"))
+        if method and "id" in message:
+            refusal = {"error": {"code": -32601, "message": "otel-bridge can't answer this"}}
+            await self._send(
+                {"id": message["id"], **({"result": _DECLINED[method]} if method in _DECLINED else refusal)}
+            )
+        elif params.get("threadId") == self._thread_id:
+            if method == "item/completed" and params["item"]["type"] == "agentMessage":
+                self._answer = params["item"]["text"] or self._answer
+            elif method == "turn/completed":
+                self._status = params["turn"]["status"]
+        return message
+
+
+def _confined(settings: CodexSettings) -> dict[str, Json]:
+    """Codex lets commands write anywhere in the temporary folder, where other runs have their workspaces."""
+    options = ("exclude_slash_tmp", "exclude_tmpdir_env_var") if not settings.in_place else ()
+    return {f"sandbox_workspace_write.{option}": True for option in options}
