@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from otel_bridge.adapters.codex.notifications import observe_codex_notification
-from otel_bridge.adapters.codex.settings import CodexSettings
+from otel_bridge.config.codex import CodexSettings
 from otel_bridge.processors.collector import EvidenceCollector
 from otel_bridge.processors.jsontext import Json, dump, load
 from otel_bridge.processors.observations import Loss
@@ -40,18 +40,18 @@ async def run_codex(
     settings: CodexSettings, text: str, observe: EvidenceCollector | None, environment: Mapping[str, str]
 ) -> str:
     """Returns Codex's final answer, or raises CodexError. `environment` is all that Codex gets. Cancelling ends it."""
-    environment = {**environment, **({"CODEX_HOME": str(settings.home)} if settings.home else {})}
-    async with _workspace(settings) as folder:
+    async with _folders(settings) as (workspace, temporary):
+        environment = {**environment, "TMPDIR": str(temporary)}
+        environment |= {"CODEX_HOME": str(settings.home)} if settings.home else {}
         with tempfile.TemporaryFile() as stderr:
-            async with _app_server(settings, folder, environment, stderr) as process:
+            async with _app_server(settings, workspace, environment, stderr) as process:
                 try:
-                    return await _Session(process, observe).run(settings, folder, text_form(text))
+                    with suppress(EOFError, ConnectionError):
+                        return await _Session(process, observe).run(settings, workspace, text_form(text))
                 except asyncio.CancelledError:
                     if observe:
                         observe.note(Loss.INTERRUPTED, "Codex was stopped in the middle of its turn.")
                     raise
-                except (EOFError, ConnectionError):
-                    pass
             stderr.seek(0)
             if observe and (words := text_form(stderr.read(_MAX_STDERR_BYTES)).strip()):
                 observe.error(words)
@@ -59,17 +59,19 @@ async def run_codex(
 
 
 @asynccontextmanager
-async def _workspace(settings: CodexSettings) -> AsyncIterator[Path]:
-    if settings.workspace and settings.in_place:
-        yield settings.workspace
-        return
+async def _folders(settings: CodexSettings) -> AsyncIterator[tuple[Path, Path]]:
+    """The run's workspace, and a temporary folder of its own."""
     scratch = tempfile.TemporaryDirectory(prefix="otel-bridge-codex-", ignore_cleanup_errors=True)
     try:
-        if settings.workspace:
-            await asyncio.to_thread(
-                shutil.copytree, settings.workspace, scratch.name, symlinks=True, dirs_exist_ok=True
-            )
-        yield Path(scratch.name).resolve()
+        workspace, temporary = (Path(scratch.name, name).resolve() for name in ("workspace", "tmp"))
+        temporary.mkdir()
+        if not settings.workspace:
+            workspace.mkdir()
+        elif settings.in_place:
+            workspace = settings.workspace
+        else:
+            await asyncio.to_thread(shutil.copytree, settings.workspace, workspace, symlinks=True)
+        yield workspace, temporary
     finally:
         await asyncio.to_thread(scratch.cleanup)
 
@@ -127,7 +129,8 @@ class _Session:
             "approvalPolicy": "never",
             "model": settings.model,
             "developerInstructions": settings.instructions,
-            "config": _confined(settings) | settings.config,
+            # Codex would let commands write anywhere in /tmp, where other runs have their workspaces.
+            "config": {"sandbox_workspace_write.exclude_slash_tmp": True} | settings.config,
             # A saved thread would hold the run's secrets unredacted.
             "ephemeral": True,
             "experimentalRawEvents": True,
@@ -177,9 +180,3 @@ class _Session:
             elif method == "turn/completed":
                 self._status = params["turn"]["status"]
         return message
-
-
-def _confined(settings: CodexSettings) -> dict[str, Json]:
-    """Codex lets commands write anywhere in the temporary folder, where other runs have their workspaces."""
-    options = ("exclude_slash_tmp", "exclude_tmpdir_env_var") if not settings.in_place else ()
-    return {f"sandbox_workspace_write.{option}": True for option in options}
