@@ -44,18 +44,17 @@ class Scrubber:
         self._lock = threading.Lock()
         self._secrets: dict[str, frozenset[Secret]] = {}
 
-    def scrub(self, parts: Sequence[Part]) -> None:
+    def scrub(self, parts: Sequence[Part]) -> dict[str, frozenset[Secret]]:
         """Changes the parts of one export in place. A value with nothing to hide stays the same object.
 
-        Never raises: a part that can't be scrubbed is emptied.
+        Returns the secrets known for each of their traces. Never raises: a part that can't be scrubbed is emptied.
         """
         traces: dict[str, list[Part]] = {}
         for part in parts:
             traces.setdefault(part.trace_id, []).append(part)
-        for trace_id, of_trace in traces.items():
-            self._scrub_trace(trace_id, of_trace)
+        return {trace_id: self._scrub_trace(trace_id, of_trace) for trace_id, of_trace in traces.items()}
 
-    def _scrub_trace(self, trace_id: str, parts: list[Part]) -> None:
+    def _scrub_trace(self, trace_id: str, parts: list[Part]) -> frozenset[Secret]:
         learned: set[Secret] = set()
         for part in parts:
             if not self._content:
@@ -63,9 +62,8 @@ class Scrubber:
                 part.name = contentless_name(part.name, part.attributes)
             _apply(part, lambda value: self.redactor.value(value, learned))
         if secrets := self._with_earlier(trace_id, learned):
-            sweeper = Sweeper(self.redactor.key, secrets)
-            for part in parts:
-                _apply(part, sweeper.value)
+            sweep_parts(parts, Sweeper(self.redactor.key, secrets))
+        return secrets
 
     def _with_earlier(self, trace_id: str, learned: set[Secret]) -> frozenset[Secret]:
         with self._lock:
@@ -76,6 +74,12 @@ class Scrubber:
                 if len(self._secrets) > _REMEMBERED_TRACES:
                     del self._secrets[next(iter(self._secrets))]
         return secrets
+
+
+def sweep_parts(parts: Iterable[Part], sweeper: Sweeper) -> None:
+    """Masks, in place, the bare copies of known secrets in parts that were scrubbed."""
+    for part in parts:
+        _apply(part, sweeper.value)
 
 
 def _apply(part: Part, change: _Change) -> None:
