@@ -14,7 +14,25 @@ from otel_bridge.redaction import Redactor, Secret, Sweeper
 
 KEY = b"benchmark"
 RNG = random.Random(0)
-WORDS = "the of and to a is for order customer file request error key token password café 订单".split()
+WORDS = [
+    "the",
+    "of",
+    "and",
+    "to",
+    "a",
+    "is",
+    "for",
+    "order",
+    "customer",
+    "file",
+    "request",
+    "error",
+    "key",
+    "token",
+    "password",
+    "café",
+    "订单",
+]
 WORDS += ["".join(RNG.choices(string.ascii_lowercase, k=RNG.randint(3, 10))) for _ in range(300)]
 
 

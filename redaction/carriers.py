@@ -5,9 +5,10 @@ from itertools import accumulate
 
 from otel_bridge.redaction.decoding import from_base64
 from otel_bridge.redaction.names import NAME_ENDING, PASSWORD, Names, Role
-from otel_bridge.redaction.reading import Setting, basic_finding, read_value, url_finding, whole_value
+from otel_bridge.redaction.reading import basic_finding, read_value, url_finding, whole_value
 from otel_bridge.redaction.rule import QUOTE, QUOTES, Finding, Rule, local, pattern_rule, searcher
 from otel_bridge.redaction.values import Grade, grade
+from otel_bridge.redaction.verdicts import Setting
 
 _URL_TEXT = rf"\x00-\x20{QUOTES}<>\x7f\xe0-\xff"
 _QUERY_VALUE = r"([\w%+/=.~-]{16,})"
@@ -105,7 +106,7 @@ def _kubernetes_secrets(data: bytes) -> Iterator[Finding]:
 
 
 _HEADING = rf"(?i)[,|\t][ *\"\x01]*[\w -]*{NAME_ENDING}[ *\"\x01]*(?:[,|\t].*)?\r?\n.*[,|\t]"
-_HEADING_CELL = local(r"[\s*\"\x01]*([\w .-]{0,60}?)[\s*\"\x01]*")
+_HEADING_CELL = local(r"([\w .-]{0,60})")
 _CELL = local(rf"[\s*]*{QUOTE}?([^\s{QUOTES}]*)")
 _headings = searcher(rf"(?i)(?:[,|\t][ *\"\x01]*[\w -]*{NAME_ENDING}[ *\"\x01]*(?:[,|\t\r\n]))")
 
@@ -113,7 +114,10 @@ _headings = searcher(rf"(?i)(?:[,|\t][ *\"\x01]*[\w -]*{NAME_ENDING}[ *\"\x01]*(
 def _column_roles(heading: bytes, delimiter: bytes, names: Names) -> list[Role | None]:
     # A table inside a JSON string begins after that string's quote.
     first, *others = heading.split(delimiter)
-    cells = [_HEADING_CELL.fullmatch(cell[:100].strip()) for cell in [first.strip(b'"').rpartition(b'"')[2], *others]]
+    cells = [
+        _HEADING_CELL.fullmatch(cell.strip(b' \t\r\n*"\x01'))
+        for cell in [first.strip(b'"').rpartition(b'"')[2], *others]
+    ]
     return [cell and names.role(cell[1].decode()) for cell in cells] if all(cells[1:]) else []
 
 
@@ -148,12 +152,13 @@ def carrier_rules(names: Names) -> list[Rule]:
         _at_each(rf"\w:([^{_URL_TEXT}:]+)@(?:tcp|unix)\(", _url_password, r"@(?:tcp|unix)\("),
         _at_each(rf"jdbc:oracle:\w+:\w+/([^{_URL_TEXT}@]+)@", _url_password),
         _at_each(
-            rf"(?i)(?:[?&](?:x-amz-|x-goog-|oauth_)?sig(?:nature)?|, ?Signature|oauth_signature)={QUOTE}?{_QUERY_VALUE}",
+            rf"(?i)(?:[?&](?:x-amz-|x-goog-|oauth_)?sig(?:nature)?|, ?Signature|oauth_signature)="
+            rf"{QUOTE}?{_QUERY_VALUE}",
             _url_token(Grade.MIXED, "signature"),
             r"(?i)sig(?:nature)?=",
         ),
         _at_each(
-            rf"[?&](?:key|code|appid)=([\w%.~=-]{{20,}})", _url_token(Grade.RANDOM, "token"), r"[?&](?:key|code|appid)="
+            r"[?&](?:key|code|appid)=([\w%.~=-]{20,})", _url_token(Grade.RANDOM, "token"), r"[?&](?:key|code|appid)="
         ),
         _at_each(r"\b[Bb]earer +", _bearer, r"[Bb]earer +[!-~]{6}"),
         _at_each(r"\bBasic +([A-Za-z0-9+/]{8,}={0,2})", _basic, r"Basic +[A-Za-z0-9+/]{6}"),
@@ -180,14 +185,15 @@ def carrier_rules(names: Names) -> list[Rule]:
         ),
         _at_each(r"ConvertTo-SecureString (?:-String )?", _password_after),
         _at_each(rf", ?response={QUOTE}([0-9a-f]{{32,}})", _url_token(Grade.RANDOM, "signature"), f"response={QUOTE}"),
-        _option("htpasswd", r"-\w*b\w* \S+ \S+ "),
+        _option("htpasswd", r"-\w{0,4}b\w{0,4} \S+ \S+ "),
         _at_each(sql_password, lambda data, start, end: _password_after(data, start, end - 1)),
         _at_each(
             rf"(?:\b[Aa]uth ?= ?\(|Auth\(|\.login\(|Credentials?\(){QUOTE}[^\s{QUOTES}]*{QUOTE}, ?({QUOTE})",
             lambda data, start, _: _password_after(data, start, start),
         ),
         _at_each(
-            rf"\b(?:machine\s+\S+|default)\s+login\s+\S+\s+password[ \t]+|(?:(?m:^)|[{QUOTES}]|SET )(?:requirepass|masterauth) ",
+            rf"\b(?:machine\s+\S+|default)\s+login\s+\S+\s+password[ \t]+"
+            rf"|(?:(?m:^)|[{QUOTES}]|SET )(?:requirepass|masterauth) ",
             _password_after,
         ),
         _at_each(

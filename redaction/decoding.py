@@ -18,21 +18,23 @@ from urllib.parse import quote, quote_plus, unquote_to_bytes
 
 from otel_bridge.redaction.rule import local
 
-_DOUBLE_QUOTES = b'"\x01\x02\x03\x04\x05'
+DOUBLE_QUOTES = b'"\x01\x02\x03\x04\x05'
 _PLAIN_QUOTES = bytes.maketrans(b"\x01\x02\x03\x04\x05\x06", b'"""""\'')
 _CONTROLS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"/": b"/", b"'": b"\x06", b"": b"\\"}
 _ENTITY = "&(?:quot|apos|amp|lt|gt|#3[49]|#x2[27]);"
 _COLOUR = r"\[[0-9;]{0,24}[mK]"
 
 ESCAPE_TRIGGER = rf"\\[\\\"'/nrtux]|{_ENTITY}|\x1b\["
-_ESCAPE = local(
+_BACKSLASHES = (
     # A string that ends in a backslash: part it from the backslashes that belong to the quote.
     r'\\(?:\\(?:\\\\)*(?=")|\\{3}(?:\\{4})*(?=\\")|\\{7}(?:\\{8})*(?=\\{3}")'
     rf"|\\*(?:(?:u001[bB]|x1b){_COLOUR}|u[dD][89abAB][0-9a-fA-F]{{2}}\\+u[dD][c-fC-F][0-9a-fA-F]{{2}}"
-    rf"""|u[0-9a-fA-F]{{4}}|["'/nrt])?)|{_ENTITY}|\x1b{_COLOUR}"""
+    rf"""|u[0-9a-fA-F]{{4}}|["'/nrt])?)"""
 )
+# `re` skips quickly to a pattern's first byte only where there is just one.
+_BACKSLASH_ESCAPE, _ANY_ESCAPE = local(_BACKSLASHES), local(rf"{_BACKSLASHES}|{_ENTITY}|\x1b{_COLOUR}")
 PERCENT_TRIGGER = r"%(?:25)?(?:0[9AaDd]|2[0267BbCcDdEeFf]|3[AaDd]|40|5[DdFf])|[Bb]earer\+"
-_PERCENT = local(r"%(?:25)?[0-9A-Fa-f]{2}|\+")
+_PERCENT = local(r"%[0-9A-Fa-f]{2}|\+")
 _LINE_BREAK = local(r"\s+")
 
 
@@ -76,7 +78,7 @@ def _decode_escape(token: bytes) -> bytes:
         tail = encode(json.loads(b'"' + re.sub(rb"\\*u", rb"\\u", tail) + b'"'))
         if tail != b'"':
             return tail
-    return _DOUBLE_QUOTES[depth : depth + 1] if tail == b'"' else _CONTROLS[tail]
+    return DOUBLE_QUOTES[depth : depth + 1] if tail == b'"' else _CONTROLS[tail]
 
 
 _decode_short_escape = lru_cache(4096)(_decode_escape)
@@ -84,11 +86,17 @@ _decode_short_escape = lru_cache(4096)(_decode_escape)
 
 def unescaped(data: bytes) -> View:
     """Without backslash escapes, HTML entities for punctuation, and terminal colours."""
-    return View(data, _ESCAPE, lambda token: (_decode_short_escape if len(token) < 32 else _decode_escape)(token))
+    pattern = _ANY_ESCAPE if b"&" in data or b"\x1b" in data else _BACKSLASH_ESCAPE
+    return View(data, pattern, lambda token: (_decode_short_escape if len(token) < 32 else _decode_escape)(token))
+
+
+def simply_unescaped(data: bytes) -> bytes:
+    """The commonest escapes decoded as `unescaped` would, at a tenth of the cost. Any other leaves a backslash."""
+    return data.replace(b"\\n", b"\n").replace(b'\\"', b"\x01") if b"\\\\" not in data else data
 
 
 def percent_decoded(data: bytes) -> View:
-    return View(data, _PERCENT, lambda token: b" " if token == b"+" else unquote_to_bytes(b"%" + token[-2:]))
+    return View(data, _PERCENT, lambda token: b" " if token == b"+" else unquote_to_bytes(token))
 
 
 def unwrapped(data: bytes) -> View:
@@ -101,11 +109,11 @@ def with_plain_quotes(data: bytes) -> bytes:
 
 def string_content(source: bytes, opening_quote: bytes) -> bytes | None:
     """The exact value of a JSON string's content. The view can't tell a nested line break from a backslash and `n`."""
-    if not opening_quote or opening_quote not in _DOUBLE_QUOTES:
+    if not opening_quote or opening_quote not in DOUBLE_QUOTES:
         return None
     try:
         text = source.decode()
-        for _ in range(_DOUBLE_QUOTES.index(opening_quote) + 1):
+        for _ in range(DOUBLE_QUOTES.index(opening_quote) + 1):
             text = json.loads(f'"{text}"')
     except ValueError:
         return None
@@ -130,5 +138,5 @@ def spellings(value: str) -> set[str]:
     """`value` as it is, and as JSON and URLs write it."""
     escaped, data = json.dumps(value)[1:-1], encode(value)
     forms = {escaped, escaped.replace("/", "\\/"), json.dumps(value, ensure_ascii=False)[1:-1]}
-    forms |= {quote(data), quote(data, safe=""), quote_plus(data)}
+    forms |= {json.dumps(escaped)[1:-1], quote(data), quote(data, safe=""), quote(data, safe="!*'()"), quote_plus(data)}
     return {value} | {form for form in forms if value not in form}

@@ -1,18 +1,21 @@
 """Secrets that only the name beside them gives away: in configuration, code, markup, commands and prose."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from otel_bridge.redaction.names import CONFIGURED, LONGEST_NAME, Names, Role, member_role
-from otel_bridge.redaction.reading import Setting, read_value, whole_value, word_end
+from otel_bridge.redaction.decoding import DOUBLE_QUOTES
+from otel_bridge.redaction.names import CONFIGURED, LONGEST_NAME, PASSWORD, Names, Role, member_role
+from otel_bridge.redaction.reading import read_value, whole_value, word_end
 from otel_bridge.redaction.rule import QUOTE, QUOTES, Finding, Rule, local, searcher
-from otel_bridge.redaction.values import Grade, grade
+from otel_bridge.redaction.values import Grade
+from otel_bridge.redaction.verdicts import Setting
 
 Reader = Callable[[bytes, "Site"], list[Finding]]
 
 _GAP = r"[ \t]*"
 _TYPE = r"(?::[ ]?&?[A-Za-z][\w.\[\]| ]{1,24}|[ ]string|\[\d*\])"
 _ASSIGNS = (
-    rf"(?:{QUOTE}\]?|\]|\*\*|__|</\w+>)?(?:{_TYPE} = |{_GAP}(?:=>|:=|\?=|:-|===?|[=:]|：|＝))"
+    rf"(?::-|(?::?{QUOTE}\]?|\]|\*\*|__|</\w+>)?(?:{_TYPE} = |{_GAP}(?:=>|:=|\?=|===?|[=:]|：|＝)))"
     rf"(?:\*\* |__ |</\w+>)?{_GAP}(?:\*\*\b|<(?:b|code|strong)>)?"
 )
 _LABELS_VALUE = (
@@ -25,7 +28,8 @@ _VERB = (
     rf"(?:(?:{_OWNER})? (?:is now|(?:has been |is |was )?(?:set|reset|changed) to|is|was)[ :]|{_OWNER}:"
     r"| (?:to|as|ist|es|est|lautet) |是|为|為|は|는|은)"
 )
-_HAS_DIGIT = rf"(?:{QUOTE}|“|「|[!-~]*[0-9!@#$%^&*+=_]|[!-~]*(?-i:[a-z][A-Z]))"
+# The start of a value that is no plain word. It keeps ordinary sentences off the slow path.
+_NOT_A_WORD = rf"(?:{QUOTE}[\w!#$%&*@^]|“|「|[\w.+/~-]*(?:[0-9!@#$%^&*]|(?-i:[a-z][A-Z])))"
 
 _OPENS = local(f"{QUOTE}|“|「")
 _BACKWARD_NAME = local(r"[\w.-]*")
@@ -35,16 +39,27 @@ _NEXT_LINE = local(r"(?:[|>][+-]?)?[ \t]*\r?\n(?:\r?\n|```\w{0,12}\r?\n)?[ \t]{0
 _ALONE = local(rf"{QUOTE}?[^\s:={QUOTES}]{{1,4096}}={{0,2}}{QUOTE}?,?[ \t]*(?:$|[\r\n\"\x01}}])")
 _ELEMENT_TEXT = local(r"\s{0,80}([^<]{1,4096})</")
 _BRACED = local(r"\{([^{}\s]{4,200})\};")
-_REST_OF_LINE = local(rf"[^\r\n#{QUOTES}]{{1,80}}(?=[\r\n]|$)")
+_PASSPHRASE = local(rf"(?:[a-z]{{2,12}} ){{3,23}}[a-z]{{2,12}}(?=[\r\n{QUOTES}]|$)")
+_ENDS_JSON_NAME = local(r':?["\x01-\x04]\s*:\s*')
+_JSON_LITERAL = local(r"\s{0,80}(-?\d[\d.eE+-]{0,200}|true|false|null)(?=[\s,\]}]|$)")
+_CONTAINER = local(rf"[\[{{][\[{{\s]{{0,200}}(?:[\]}}](?!\w)|{QUOTE}|(?:-?\d[\d.eE+-]*|true|false|null)[\s,\]])")
+_OPENS_TAG = local(r"<(?:\w+:)?$")
+_OPENS_CELL = local(r"\|[\w *`]*$")
+_UNPACKS = local(r"\w, (?:\w+\.)?$")
+# Another flag, a name in a usage line, or a sentence about the flag.
+_NO_ARGUMENT = local(
+    r"[-\s]|(?:[A-Z_]+|[a-z]{1,3}|(?:flag|option|argument|parameter)s?|instead|when|with)(?:[\s\].,]|$)"
+)
 
 
-class Site:
-    """A name with a role, and the separator after it."""
+class Site(NamedTuple):
+    """A name with a role, the text just before it, and the separator after it."""
 
-    __slots__ = ("before", "name", "role", "separator", "value_start")
-
-    def __init__(self, name: bytes, before: bytes, role: Role, separator: bytes, value_start: int) -> None:
-        self.name, self.before, self.role, self.separator, self.value_start = name, before, role, separator, value_start
+    name: bytes
+    before: bytes
+    role: Role
+    separator: bytes
+    value_start: int
 
 
 def _members(data: bytes, at: int, role: Role) -> list[Finding]:
@@ -61,41 +76,43 @@ def _members(data: bytes, at: int, role: Role) -> list[Finding]:
     return found
 
 
+def _json_literal(data: bytes, site: Site, start: int, end: int) -> list[Finding]:
+    depth = DOUBLE_QUOTES.index(site.separator.lstrip(b":")[0])
+    quote = b"\\" * (2**depth - 1) + b'"'
+    is_number = data[end - 1 : end].isdigit()
+    return [found._replace(quote=quote) for found in whole_value(data, start, end, site.role)] if is_number else []
+
+
 def _assigned(data: bytes, site: Site) -> list[Finding]:
     at, role, separator = site.value_start, site.role, site.separator
+    if _ENDS_JSON_NAME.fullmatch(separator) and (literal := _JSON_LITERAL.match(data, at)):
+        return _json_literal(data, site, *literal.span(1))
     if below := _NEXT_LINE.match(data, at):
         at = below.end()
         return read_value(data, at, role, Setting.LOOSE) if b"=" not in separator and _ALONE.match(data, at) else []
+    if _CONTAINER.match(data, at):
+        return _members(data, at + 1, role)
     if braced := _BRACED.match(data, at):
         return whole_value(data, *braced.span(1), role, Setting.LOOSE)
-    if data[at : at + 1] in (b"[", b"{") and (member := _MEMBER.match(data, at + 1)) and member.end() - at > 3:
-        if member[1] or member[3]:
-            return _members(data, at + 1, role)
-    if b"==" in separator or (separator == b":" and site.before.endswith((b":", b"/"))):
-        # A comparison with a literal, or a part of an ARN or a path.
+    # A comparison, a part of an ARN or a path, or the last of several variables that are assigned at once.
+    is_path = separator == b":" and site.before.endswith((b":", b"/"))
+    if b"==" in separator or is_path or (separator == b" = " and _UNPACKS.search(site.before)):
         return read_value(data, at, role, Setting.LOOSE) if _OPENS.match(data, at) else []
+    if site.name.lower().endswith(b"phrase") and (words := _PASSPHRASE.match(data, at)):
+        return whole_value(data, at, words.end(), role)
     is_data = separator in (b"=", b":-") or (site.name.isupper() and b":" in separator)
-    found = read_value(data, at, role, Setting.DATA if is_data else Setting.CODE)
-    quote = separator[:1]
-    if found and quote in b'"\x01\x02' and data[found[0].start : found[0].end].isdigit() and found[0].start == at:
-        return [found[0]._replace(quote=b"\\" * (2 ** b'"\x01\x02'.index(quote) - 1) + b'"')]
-    if not found and site.name.lower().endswith(b"phrase") and (line := _REST_OF_LINE.match(data, at)):
-        return (
-            whole_value(data, at, line.end(), role)
-            if line[0].count(b" ") >= 3 and line[0].replace(b" ", b"").isalpha()
-            else []
-        )
-    return found
+    return read_value(data, at, role, Setting.DATA if is_data else Setting.CODE)
 
 
 def _labelled(data: bytes, site: Site) -> list[Finding]:
     """`name: DB_PASSWORD` and then `value: ...`."""
-    return _assigned(data, Site(site.name.upper(), b"", site.role, b": ", site.value_start))
+    separator = site.separator[site.separator.lower().rindex(b"value") + len(b"value") :]
+    return _assigned(data, Site(site.name.upper(), b"", site.role, separator, site.value_start))
 
 
 def _in_element(data: bytes, site: Site) -> list[Finding]:
     is_tag = site.separator[:1] in b"> "
-    if is_tag and not site.before.rstrip(b"abcdefghijklmnopqrstuvwxyz:").endswith(b"<"):
+    if is_tag and not _OPENS_TAG.search(site.before):
         return []
     if data.startswith(b"<![CDATA[", site.value_start):
         return read_value(data, site.value_start, site.role, Setting.DATA)
@@ -112,7 +129,7 @@ def _paired(data: bytes, site: Site) -> list[Finding]:
         # In `{"type": "password", "label": ...}` and `"reset the password", "..."` the two are no pair.
         if site.before[-1:] != site.separator[:1] or data[closing + 1 : closing + 2] == b":":
             return []
-    elif not site.before.rstrip(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ *`").endswith(b"|"):
+    elif not _OPENS_CELL.search(site.before):
         return []
     is_flag = site.name.startswith(b"--") and data[at + 1 : at + 2] != b"-"
     return read_value(data, at, site.role, Setting.DATA if is_flag else Setting.LOOSE)
@@ -128,37 +145,25 @@ def _handed_over(data: bytes, site: Site) -> list[Finding]:
 
 
 def _flagged(data: bytes, site: Site) -> list[Finding]:
-    at = site.value_start
-    value = data[at : word_end(data, at)]
-    if not site.name.startswith(b"-") or value[:1] == b"-" or (value.isalpha() and value.isupper()):
+    if not site.name.startswith(b"-") or _NO_ARGUMENT.match(data, site.value_start):
         return []
-    is_prose = value in (b"flag", b"option", b"argument", b"parameter", b"instead", b"when", b"with") or len(value) in (
-        2,
-        3,
-    )
-    return [] if is_prose or site.separator != b" " else read_value(data, at, site.role, Setting.DATA)
+    return read_value(data, site.value_start, site.role, Setting.DATA)
 
 
 def _spoken(data: bytes, site: Site) -> list[Finding]:
     """`my password is Harbour4821`, `ENV API_KEY 4f...`."""
-    at, role = site.value_start, site.role
-    is_quoted = _OPENS.match(data, at)
-    says_so = site.separator.endswith((b" is ", b" to ")) or site.name == b"PASSWORD"
-    if role.kind == "password" and is_quoted and says_so:
-        return read_value(data, at, role, Setting.DATA)
-    if role is CONFIGURED:
-        role = Role(role.kind, Grade.MIXED)
-    if not site.separator.strip() and not is_quoted:
+    at, role = site.value_start, Role(site.role.kind, Grade.MIXED) if site.role is CONFIGURED else site.role
+    if role.kind == "password" and role is not PASSWORD:
+        return []  # "pass" is a verb.
+    if _OPENS.match(data, at):
+        says_so = role is PASSWORD and (site.separator.endswith((b" is ", b" to ")) or site.name == b"PASSWORD")
+        return read_value(data, at, role, Setting.DATA if says_so else Setting.LOOSE)
+    if not site.separator.strip():
         value = data[at : word_end(data, at)]
-        is_weak = role.kind != "password" and not site.name.isupper() and grade(value) < Grade.RANDOM
-        if (
-            len(value) < 7
-            or is_weak
-            or b"=" in value.rstrip(b"=")
-            or value.isdigit()
-            or (role.needs > Grade.WORDS and role.kind == "password")
-        ):
+        if len(value) < 7 or b"=" in value.rstrip(b"=") or value.isdigit():
             return []
+        if role is not PASSWORD and not site.name.isupper():
+            role = Role(role.kind, Grade.RANDOM)
     return read_value(data, at, role, Setting.LOOSE)
 
 
@@ -170,9 +175,7 @@ def _site(data: bytes, start: int, ending_end: int, end: int, names: Names) -> S
     role = names.role(text)
     # In prose the word before belongs to the name: "API key", "page token".
     if text.lower() in ("key", "token", "secret") and (earlier := _EARLIER_WORD.match(behind, length)):
-        phrase = names.role(f"{earlier[1][::-1].decode()} {text}")
-        if phrase is None or phrase.needs < Grade.RANDOM:
-            role = phrase
+        role = names.role(f"{earlier[1][::-1].decode()} {text}")
     return role and Site(name, behind[length : length + 40][::-1], role, data[ending_end:end], end)
 
 
@@ -198,8 +201,8 @@ def field_rules(names: Names, ending: str) -> list[Rule]:
         _rule(names, ending, _ASSIGNS, "", _assigned),
         _rule(names, ending, _LABELS_VALUE, "", _labelled),
         _rule(names, ending, _IN_ELEMENT, "", _in_element),
-        _rule(names, ending, rf"(?:{QUOTE},\s*{QUOTE}|(?:\*\*|`)?{_GAP}\|{_GAP})", "", _paired),
+        _rule(names, ending, rf"(?:{QUOTE},\s*{QUOTE}|(?:\*\*|`)? +\| +)", "", _paired),
         _rule(names, ending, rf"(?:\({QUOTE}|{QUOTE}\r?\n\r?\n)", "", _handed_over),
         flag._replace(trigger=rf"(?i)(?:^|\s)--?[a-z-]*(?:{ending}) "),
-        _rule(names, ending, rf"(?:(?:\*\*|`)?{_VERB}{_GAP}|[ \t]+)(?:\*\*)?", _HAS_DIGIT, _spoken),
+        _rule(names, ending, rf"(?:(?:\*\*|`)?{_VERB}{_GAP}|[ \t]+)(?:\*\*)?", _NOT_A_WORD, _spoken),
     ]

@@ -22,9 +22,15 @@ PASSWORD = Role("password", Grade.WORDS)
 COOKIE = Role("cookie", Grade.RANDOM)
 CONFIGURED = Role("secret", Grade.NOTHING)
 
-_FOREIGN_PASSWORDS = "passwort|kennwort|wachtwoord|contraseña|contrasena|senha|mot de passe|пароль|Пароль|密码|密碼|口令|パスワード|비밀번호"
+_FOREIGN_PASSWORDS = (
+    "passwort|kennwort|wachtwoord|contraseña|contrasena|senha|mot de passe|пароль|Пароль"
+    "|密码|密碼|口令|パスワード|비밀번호"
+)
 _FOREIGN_KEYS = "密钥|秘钥|密鑰|令牌|トークン|APIキー|토큰"
-_SUFFIXES = "value|string|base|data|hash|plain|plaintext|raw|b64|base64|hex|confirm|confirmation|old|new|prod|production|dev|staging|test|live"
+_SUFFIXES = (
+    "value|string|base|data|hash|plain|plaintext|raw|b64|base64|hex|confirm|confirmation|old|new"
+    "|prod|production|dev|staging|test|live"
+)
 # How every name with a role ends. Searching finds these, and `role` then judges the whole name.
 NAME_ENDING = (
     r"(?:pass(?:word|wd|phrase|code)?|pwd?|psk|pin|secret|token|key|credential|creds|auth|authorization|cookie|pat"
@@ -37,21 +43,20 @@ _SUFFIX = re.compile(rf"s?(?: (?:{_SUFFIXES}|(?:b |base |v )?\d\d?))?$")
 _NOT_CREDENTIAL = (
     "page|next|prev|previous|continuation|pagination|paging|cursor|sync|delta|skip|resume|resumption|cancel|cancellation"
     "|idempotency|idempotence|request|change|progress|max|min|num|total|input|output|prompt|completion|first|last|start"
-    "|end|stop|eos|bos|pad|unk|sep|cls|mask|special|per|from|to|design|public|pub|publishable"
+    "|end|stop|eos|bos|pad|unk|sep|cls|mask|special|per|design|public|pub|publishable"
 )
 _NOT_SECRET_KEY = (
     "sort|primary|foreign|partition|cache|object|row|range|hash|group|routing|lookup|index|dedup|dedupe|unique|issue"
-    "|project|host|site|socket|s 3|file|item|record|entity|message|shard|storage|gpg|kms|parameter|tag|evaluated"
+    "|project|host|site|socket|s 3|file|item|record|entity|message|shard|gpg|kms|parameter|tag|evaluated"
 )
-_SECRET_KEY = (
-    "api|access|secret|private|priv|signing|encryption|master|account|client|license|licence|auth|app|application"
-    "|subscription|shared|preshared|service|admin|hmac|jwt|consumer|functions|deploy|session|role"
+_SECRET_KEY = "private|priv|signing|encryption|master|auth|preshared|hmac|jwt"
+_OFTEN_SECRET_KEY = (
+    "account|client|license|licence|app|application|subscription|shared|service|admin|consumer|functions|deploy|session"
 )
 # The first that matches the end of a name's words decides.
 _ROLES: list[tuple[re.Pattern[str], Role | None]] = [
     (re.compile(f"(?:{ending})$"), role)
     for ending, role in [
-        (r"^(?:has|is|use|show|hide|require|requires|allow|enable|need|needs|ask|forgot|no|with) .*", None),
         (rf"\b(?:{_NOT_CREDENTIAL}) ?(?:token|key)|\b(?:old ?pwd|existing secret|pull secret)", None),
         (rf"pass ?(?:word|wd|phrase|code)|\w pwd|{_FOREIGN_PASSWORDS.lower().replace('ñ', ' ñ ')}", PASSWORD),
         (
@@ -64,15 +69,16 @@ _ROLES: list[tuple[re.Pattern[str], Role | None]] = [
         (r"\bmnemonic|(?:seed|recovery) ?phrase", Role("seed_phrase", Grade.MIXED)),
         (r"^(?:set |http |x )?cookie|\w cookie", COOKIE),
         (rf"(?:\b(?:{_SECRET_KEY})|api|access|secret) ?key", Role("api_key", Grade.WORDS)),
+        (rf"\b(?:{_OFTEN_SECRET_KEY}) ?key", Role("api_key", Grade.MIXED)),
         (r"\b(?:access|refresh|auth|api|bearer|session|bot|id) ?token|^token secret", Role("token", Grade.WORDS)),
         (
             r"\b(?:client|app|api|jwt|session|signing|webhook|shared|consumer|auth|cookie) ?secret",
             Role("secret", Grade.WORDS),
         ),
-        (r"token|\bpat|\bauth|authorization|^(?:php|j)?sess(?:ion)?id|^connect sid", Role("token", Grade.MIXED)),
+        (r"token|\bauth|authorization|^(?:php|j)?sess(?:ion)?id|^connect sid", Role("token", Grade.MIXED)),
         (rf"secret|credential|\bcred|{_FOREIGN_KEYS.lower().replace('api', '')}", Role("secret", Grade.MIXED)),
         (rf"\b(?:{_NOT_SECRET_KEY}) key", None),
-        (r"\w key", Role("api_key", Grade.RANDOM)),
+        (r"\w key|\bpat", Role("api_key", Grade.RANDOM)),
     ]
 ]
 
@@ -83,7 +89,8 @@ def _words(name: str) -> list[str]:
 
 @lru_cache(8192)
 def _built_in_role(name: str) -> Role | None:
-    whole = " ".join(_words(name))
+    # In lower case, a bare `key` is far more often that of a map or a stored object.
+    whole = "some key" if name == "KEY" else " ".join(_words(name))
     stem = _SUFFIX.sub("", whole, count=1)
     return next((role for ending, role in _ROLES if ending.search(whole) or ending.search(stem)), None)
 

@@ -10,12 +10,13 @@ from otel_bridge.redaction.decoding import encode, spellings
 from otel_bridge.redaction.json_values import rebuilt_dict, rebuilt_list
 from otel_bridge.redaction.names import CONFIGURED, LONGEST_NAME, Role, member_role
 from otel_bridge.redaction.placeholder import ESCAPE_MARK, Fingerprinter, Secret, placeholder
-from otel_bridge.redaction.reading import Setting, whole_value
+from otel_bridge.redaction.reading import whole_value
 from otel_bridge.redaction.rule import Finder, Finding
 from otel_bridge.redaction.scanner import ESCAPE, Scanner
 from otel_bridge.redaction.settings import RedactionSettings
 from otel_bridge.redaction.shapes import SHORTEST_SHAPE
 from otel_bridge.redaction.values import Grade, is_worth_sweeping
+from otel_bridge.redaction.verdicts import Setting
 
 _DEFAULTS = RedactionSettings()
 _is_one_word = re.compile(r"[\w./-]*", re.ASCII).fullmatch

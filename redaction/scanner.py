@@ -2,17 +2,18 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from otel_bridge.redaction import decoding
 from otel_bridge.redaction.carriers import carrier_rules
 from otel_bridge.redaction.fields import field_rules
+from otel_bridge.redaction.known_values import known_value_rule
 from otel_bridge.redaction.names import NAME_ENDING, Names
 from otel_bridge.redaction.personal import PERSONAL_RULES
 from otel_bridge.redaction.placeholder import IMITATION
 from otel_bridge.redaction.private_keys import PRIVATE_KEY_RULE
-from otel_bridge.redaction.rule import Finder, Finding, Rule, gate, linear, local, pattern_rule, searcher
+from otel_bridge.redaction.rule import Finder, Finding, Rule, gate, local, pattern_rule, searcher
 from otel_bridge.redaction.settings import RedactionSettings
 from otel_bridge.redaction.shapes import shape_rules
 
@@ -27,6 +28,8 @@ _BASE64_TRIGGER = "|".join(
 _HOLDS_MARKER = local(_BASE64_TRIGGER)
 _base64_runs = searcher(r"(?:[A-Za-z0-9+/]{60,}\r?\n *)*[A-Za-z0-9+/_-]{20,}(?:\r?\n[A-Za-z0-9+/]+=)?")
 _imitations = searcher(IMITATION)
+# Decoding brings out new escapes only where a backslash or an ampersand was itself written as one.
+_STILL_ESCAPED = local(r"\\u[0-9a-fA-F]{4}|&(?:quot|amp);")
 _NOT_TEXT = local(r"[\x00-\x08\x0e-\x1a\xf8-\xff]")
 _WORD_CHARACTER = local(r"[\w\x80-\xff]")
 _DEEPEST_LAYER = 3
@@ -46,39 +49,13 @@ def _built_in() -> tuple[Gate, list[Rule]]:
     return gate(layers + [rule.trigger for rule in rules]), rules
 
 
-def _known_value_rule(values: Iterable[str]) -> Rule:
-    meanings: dict[bytes, bytes] = {}
-    for value in sorted(values):
-        data = decoding.encode(value)
-        forms = [*decoding.spellings(value), *(decoding.base64_forms(data) if len(data) >= 8 else ())]
-        meanings |= dict.fromkeys(map(decoding.encode, forms), data)
-    # A start is enough for the automaton, which would otherwise grow with every byte of every value.
-    by_start: dict[bytes, list[bytes]] = {}
-    width = min(8, *map(len, meanings))
-    for form in sorted(meanings, key=len, reverse=True):
-        by_start.setdefault(form[:width], []).append(form)
-    pattern = "|".join("".join(rf"\x{byte:02x}" for byte in start) for start in sorted(by_start))
-    starts = linear(pattern)
-
-    def find(data: bytes) -> Iterator[Finding]:
-        data, at = decoding.with_plain_quotes(data), 0
-        while match := starts.search(data, at):
-            at = match.start() + 1
-            for form in by_start[match[0]]:
-                if data.startswith(form, match.start()):
-                    yield Finding(match.start(), match.start() + len(form), "known_value", meanings[form], ())
-                    break
-
-    return Rule(pattern, find)
-
-
 class Scanner:
     """Finds the secrets in UTF-8 text. Immutable, and safe to share between threads."""
 
     def __init__(self, settings: RedactionSettings, known_values: Sequence[str]) -> None:
         self.names = Names(settings.keys)
         self._gate, self._rules = _built_in()
-        self._known = _known_value_rule(known_values) if known_values else None
+        self._known = known_value_rule(known_values) if known_values else None
         self._kept = [searcher(pattern, unicode=True) for pattern in settings.keep]
         self._added = [pattern_rule(kind, pattern, unicode=True) for kind, pattern in settings.patterns.items()]
         self._added += [PERSONAL_RULES[kind] for kind in settings.personal_data]
@@ -99,48 +76,51 @@ class Scanner:
 
     def scan(self, data: bytes, named: Finder | None = None) -> list[Finding]:
         """Findings in order, none overlapping. `named` finds what the name of the text's field gives away."""
-        return _merged(self._layer(data, 0, named))
-
-    def _layer(self, data: bytes, depth: int, named: Finder | None = None) -> list[Finding]:
-        hits = self._gate(data) or ()
-        found: list[Finding] = list(self._known.find(data)) if self._known else []
-        view = decoding.unescaped(data) if _ESCAPES in hits and depth <= _DEEPEST_LAYER else None
-        if view and view.data != data:
-            # Decoding can only bring out new escapes where a backslash or a letter was itself written as one.
-            if b"\\u" in view.data or b"&amp;" in data:
-                inner = self._layer(view.data, depth + 1)
-            else:
-                inner = list(self._known.find(view.data)) if self._known else []
-                inner = self._direct(view.data, self._gate(view.data) or (), depth, inner)
-            found = self._without_kept(data, found) + [_out_of_string(view, finding) for finding in inner]
-        else:
-            found = self._direct(data, hits, depth, found)
+        simple = data if self._known else decoding.simply_unescaped(data)
+        found = self._with_escapes(data, 0) if simple == data or self._suspects(simple) else []
         if named:
             found += self._without_kept(data, [_resolved(data, finding) for finding in named(data)])
-        return found
+        return _merged(found)
 
-    def _direct(self, data: bytes, hits: Sequence[int], depth: int, found: list[Finding]) -> list[Finding]:
-        rules = (
-            [self._added[hit] for hit in sorted(self._added_gate(decoding.with_plain_quotes(data)) or ())]
-            if self._added_gate
-            else []
-        )
+    def _with_escapes(self, data: bytes, depth: int) -> list[Finding]:
+        hits = self._gate(data) or ()
+        view = decoding.unescaped(data) if _ESCAPES in hits and depth <= _DEEPEST_LAYER else None
+        if not view or view.data == data:
+            return self._as_written(data, depth, hits)
+        if _STILL_ESCAPED.search(view.data):
+            inner = self._with_escapes(view.data, depth + 1)
+        else:
+            inner = self._as_written(view.data, depth, self._gate(view.data) or ())
+        # A known value may itself hold what looks like an escape.
+        known = self._without_kept(data, list(self._known.find(data))) if self._known else []
+        return known + [_out_of_string(view, finding) for finding in inner]
+
+    def _as_written(self, data: bytes, depth: int, hits: Sequence[int]) -> list[Finding]:
+        """Among findings for the same stretch the first wins, so rules run from the most specific to the least."""
+        rules = [self._known] if self._known else []
+        if self._added_gate:
+            rules += [self._added[hit] for hit in sorted(self._added_gate(decoding.with_plain_quotes(data)) or ())]
         rules += [self._rules[hit - _FIRST_RULE] for hit in sorted(hits) if hit >= _FIRST_RULE]
-        found += [_resolved(data, finding) for rule in rules for finding in rule.find(data)]
-        if depth < _DEEPEST_LAYER:
-            if _PERCENT in hits:
-                found += self._within(decoding.percent_decoded(data), depth)
-            if _BASE64 in hits:
-                found += self._in_base64(data, depth)
+        found = [_resolved(data, finding) for rule in rules for finding in rule.find(data)]
+        if _PERCENT in hits and depth < _DEEPEST_LAYER:
+            found += self._in_percent_encoding(data, depth + 1)
+        if _BASE64 in hits and depth < _DEEPEST_LAYER:
+            found += self._in_base64(data, depth + 1)
         found = self._without_kept(data, found)
         if _IMITATES in hits:
             found += [Finding(match.end() - 1, match.end(), ESCAPE, b"", ()) for match in _imitations(data)]
         return found
 
-    def _within(self, view: decoding.View, depth: int) -> Iterator[Finding]:
-        for finding in self._layer(view.data, _DEEPEST_LAYER if depth else 2):
+    def _in_percent_encoding(self, data: bytes, depth: int) -> Iterator[Finding]:
+        view = decoding.percent_decoded(data)
+        if b"%5C" in data or b"%5c" in data:
+            found = self._with_escapes(view.data, depth)
+        else:
+            found = self._as_written(view.data, depth, self._gate(view.data) or ())
+        for finding in found:
+            start, end = view.span(finding.start, finding.end)
             if finding.kind != ESCAPE:
-                yield Finding(*view.span(finding.start, finding.end), *finding[2:5])
+                yield finding._replace(start=start, end=end, quote=b"")
 
     def _in_base64(self, data: bytes, depth: int) -> Iterator[Finding]:
         """Only the digits that encode a secret go: the rest may encode an instruction."""
@@ -148,10 +128,10 @@ class Scanner:
             digits = decoding.unwrapped(run[0])
             if _NOT_TEXT.search(decoding.from_base64(digits.data[:64])) or not _HOLDS_MARKER.search(digits.data):
                 continue
-            for finding in self._layer(decoding.from_base64(digits.data), depth + 2):
+            for finding in self._with_escapes(decoding.from_base64(digits.data), depth):
                 if finding.kind != ESCAPE:
                     start, end = digits.span(finding.start * 4 // 3, min(len(digits.data), -(-finding.end * 4 // 3)))
-                    yield Finding(run.start() + start, run.start() + end, *finding[2:5])
+                    yield finding._replace(start=run.start() + start, end=run.start() + end, quote=b"")
 
     def _without_kept(self, data: bytes, found: list[Finding]) -> list[Finding]:
         if not (found and self._kept):

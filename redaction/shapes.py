@@ -67,7 +67,10 @@ SHAPES: dict[str, str] = {
     "onepassword_token": r"\bops_eyJ[\w+/-]{100,}={0,2}",
     # Code and packages
     "github_token": rf"gh[pousr]_{_A}{{30,}}|github_pat_\w{{40,}}",
-    "gitlab_token": rf"gl(?:pat|ptt|dt|rt|cbt|ft|imt|oas|soat|ffct|agent)-{_U}{{20,}}(?:\.\w\w\.\w{{9}})?|GR1348941{_U}{{20,}}",
+    "gitlab_token": (
+        rf"gl(?:pat|ptt|dt|rt|cbt|ft|imt|oas|soat|ffct|agent)-{_U}{{20,}}(?:\.\w\w\.\w{{9}})?"
+        rf"|GR1348941{_U}{{20,}}"
+    ),
     "atlassian_token": rf"AT[AC]TT3{_U}{{60,}}(?:={_A}{{8}})?|\bATBB{_A}{{28,}}",
     "npm_token": rf"npm_{_A}{{36,}}",
     "pypi_token": rf"pypi-AgE{_U}{{50,}}",
@@ -88,7 +91,7 @@ SHAPES: dict[str, str] = {
     "honeycomb_key": rf"\bhc[a-z]{{1,2}}k_{_A}{{58}}",
     "posthog_key": rf"\bphx_{_A}{{40,}}",
     # Messages and documents
-    "slack_token": rf"(?:xoxe\.)?(?:xox[abceoprs]|xapp)-\d[A-Za-z0-9-]{{16,}}",
+    "slack_token": r"(?:xoxe\.)?(?:xox[abceoprs]|xapp)-\d[A-Za-z0-9-]{16,}",
     "webhook": (
         rf"hooks\.slack\.com/(?:services|workflows|triggers)/(?:[A-Z0-9]+/){{2,3}}({_A}{{16,}})"
         rf"|discord(?:app)?\.com/api/(?:v\d+/)?webhooks/\d+/({_U}{{30,}})"
@@ -119,7 +122,10 @@ SHAPES: dict[str, str] = {
     "braintree_token": rf"access_token\$(?:production|sandbox)\${_A}{{16}}\${_H}{{32}}",
     "plaid_token": rf"access-(?:sandbox|development|production)-{_H}{{8}}-[0-9a-f-]{{27}}",
     # Standards and conventions
-    "jwt": rf"eyJ{_U}{{10,}}={{0,2}}\.(?:e[wy]{_U}{{4,}}|e30)={{0,2}}(?:\.{_U}*{_U})?|eyJ{_U}{{10,}}\.{_U}*(?:\.{_U}{{12,}}){{3}}",
+    "jwt": (
+        rf"eyJ{_U}{{10,}}={{0,2}}\.(?:e[wy]{_U}{{4,}}|e30)={{0,2}}(?:\.{_U}*{_U})?"
+        rf"|eyJ{_U}{{10,}}\.{_U}*(?:\.{_U}{{12,}}){{3}}"
+    ),
     "paseto": rf"\bv[1-4]\.(?:local|public)\.{_U}{{40,}}",
     "age_key": r"AGE-SECRET-KEY-1[A-Z0-9]{58}",
     "wallet_key": rf"\b[xyz]prv{_A}{{107}}",

@@ -19,7 +19,8 @@ class Grade(IntEnum):
 
 _STAND_IN = local(
     r"(?s)\$\{.*|\$\([a-z].*|\$[A-Z_][A-Z0-9_]*|\$[a-z_]+(?:[A-Z][a-z]+)*|\$(?:env:|\w+(?:->|\.|\[)[A-Za-z_]{3}).*|\$\d"
-    r"|\{\{.*|[#%]?\{[\w.\[\]'\"()!: -]*\}|<[%?].*|<[\w .:/|-]*>|%\w+%|%(?:\(\w+\))?[sdvr]|:[a-z_]+|@[a-z_]+|__\w+__"
+    r"|\{\{.*|[#%]?\{[\w.\[\]'\"()!: -]*\}|<[%?].*|<[\w .:/|-]*>"
+    r"|%[A-Z_]+%|%[a-z_]+%|(?:[:/@]?(?:%(?:\(\w+\))?[sdvr]|\{\w*\}))+|:[a-z_]+|@[a-z_]+|__\w+__"
     r"|\[[A-Za-z _*-]*\]|\([a-z ]*\)|![A-Za-z]{3,9}|-----.*|ENC[\[(].*|[^A-Za-z0-9\x80-\xff]*|(?:•|●|…)+"
     r"|[\w-]{0,12}(?:\*{3,}|\.{3}|…|(?:•)+)[\w-]{0,6}"
     r"|(?i:\[redacted.*|(?:\w{1,8}[-_]){0,2}x{3,}[x_-]*|(?:[a-z]{2,4}[-_])?(?:your|insert|replace|enter)[-_ ][a-z_ -]+"
@@ -28,14 +29,14 @@ _STAND_IN = local(
 _VOCABULARY = frozenset(
     b"""none null nil true false undefined yes no on off n/a na nan empty unset not blank todo tbd redacted hidden masked
     removed filtered omitted placeholder required optional missing invalid incorrect wrong expired unknown error failed
-    ok valid enabled disabled set reset changed updated unchanged correct weak strong default auto include omit inherit
-    same-origin str string text bytes int integer number bool boolean any object dict list char varchar secretstr
-    securestring self this value input new await lambda function async data arg args env file stdin prompt read write
-    password passwd pwd pass passphrase token secret key apikey bearer basic""".split()
+    ok valid enabled disabled set reset changed updated unchanged correct weak strong default auto include omit
+    inherit same-origin str string text bytes int integer number bool boolean any object dict list char varchar
+    secretstr securestring self this value input new await lambda function async data arg args env file stdin prompt
+    read write user username password passwd pwd pass passphrase token key apikey bearer basic""".split()
 )
 _LOCATION = local(
     r"(?s)(?:[a-z][a-z0-9+.:-]{1,20}://|arn:aws|projects/[\w-]+/|[A-Za-z]:\\|~/|\.\.?/).*"
-    r"|(?:/[a-z_.][a-z0-9_.-]*|/Users)(?:/(?:[a-z0-9_.-]+|(?:[A-Z][a-z]+[ _-]?)+))*/?|/(?:home|Users|tmp|var|etc|usr|run)/.*"
+    r"|(?:/[a-z_.][a-z0-9_.-]*|/Users)(?:/(?:[a-z0-9_.-]+|(?:[A-Z][a-z]+[ _-]?)+))*/?|/(?:[a-z]{3,}|Users)/[\w./ -]*"
     r"|[\w./-]+\.(?:json|ya?ml|pem|key|txt|env|p12|crt|py|js|ts|pdf|csv|md|html|png|jpg|sh|docx|xlsx|zip|sql|log)"
     r"|\w+/\d{8}/[\w/-]+|0x[0-9a-fA-F]{40}|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?"
 )
@@ -59,7 +60,7 @@ _COMMON = local(
 )
 # Numbers, amounts, and any stretch of an account number.
 _NUMERIC = local(r"[A-Z]{0,3} ?(?:\d{0,2}[A-Z]{4})?[\d .,:/+$()-]+[A-Z]{0,3}\d{0,3}")
-_COMMAND_OR_LINK = local(r"://|\.[a-z]{2,6}/|@[a-z0-9-]+\.[a-z]{2,}$|^[a-z_]+[=(][a-z0-9_]+\)?$")
+_COMMAND_OR_LINK = local(r"://|\.[a-z]{2,6}/|@[a-z0-9-]+\.[a-z]{2,}$|\s-{1,2}[a-z]|^[a-z_]+[=(][a-z0-9_]+\)?$")
 
 
 def is_identifier(value: bytes) -> bool:
@@ -82,6 +83,14 @@ def is_identifier(value: bytes) -> bool:
     return letters >= 3.3 * len(words) and len(odd) <= 1 + len(words) // 8 and all(len(word) <= 4 for word in odd)
 
 
+def is_mostly_words(value: bytes) -> bool:
+    """Whether most of its letters form words, which those of a random secret don't."""
+    words = [piece for piece in _PIECE.findall(value[:JUDGED_BYTES]) if not piece.isdigit()]
+    letters = sum(map(len, words))
+    spoken = sum(len(word) for word in words if len(word) >= 4 and _SYLLABLES.fullmatch(word))
+    return letters >= 3.3 * len(words) and 2 * spoken > letters
+
+
 def is_address(value: bytes) -> bool:
     """Whether it is an e-mail address or a host name."""
     return len(value) < JUDGED_BYTES and bool(_ADDRESS.fullmatch(value))
@@ -99,10 +108,10 @@ def grade(value: bytes) -> Grade:
         or _OBJECT_ID.fullmatch(value)
     ):
         return Grade.WORDS
-    if len(value) >= 16 and not value.isdigit() and b" " not in value:
-        if len(value) < 4 * len(_PIECE.findall(value)) or not all(map(is_identifier, _LONG_RUN.findall(value))):
-            return Grade.RANDOM
-    return Grade.MIXED
+    if len(value) < 16 or value.isdigit() or b" " in value:
+        return Grade.MIXED
+    is_random = len(value) < 4 * len(_PIECE.findall(value)) or not all(map(is_identifier, _LONG_RUN.findall(value)))
+    return Grade.RANDOM if is_random else Grade.MIXED
 
 
 def is_worth_sweeping(value: bytes) -> bool:
@@ -112,6 +121,10 @@ def is_worth_sweeping(value: bytes) -> bool:
     head = value[:JUDGED_BYTES]
     if _COMMON.fullmatch(head) or _NUMERIC.fullmatch(head) or _COMMAND_OR_LINK.search(head):
         return False
-    if is_identifier(head.strip(b".,:;!?()[]<>'\"")) or (head[:-1].isalpha() and head.islower() and len(head) < 16):
+    if (
+        is_iban(head.upper())
+        or is_identifier(head.strip(b".,:;!?()[]<>'\""))
+        or (head[:-1].isalpha() and head.islower() and len(head) < 16)
+    ):
         return False
     return any(grade(word) >= Grade.MIXED and not _NUMERIC.fullmatch(word) for word in head.split())

@@ -150,7 +150,8 @@ def test_a_shape_goes_whole_with_one_fingerprint_in_every_carrier(kind, template
         plain, expected = re.sub("[«»]", "", marked), re.sub("«.*»", "MASK", marked)
         found = set(placeholders(redact(quote(f"it is {plain}", safe=""))))
         for carry in CARRIERS.values():
-            assert masked(result := redact(carry(plain))) == carry(expected).replace("MASK", "█")
+            result = redact(carry(plain))
+            assert masked(result) == carry(expected).replace("MASK", "█")
             found |= set(placeholders(result))
         assert [kind] == [found_kind for found_kind, _ in found]
         assert len(plain) >= SHORTEST_SHAPE
