@@ -1,7 +1,6 @@
 """The running bridge: its store, its receivers and its API, on one event loop."""
 
 import asyncio
-import logging
 import ssl
 import threading
 from collections.abc import Callable, Iterator
@@ -11,19 +10,19 @@ from contextlib import AsyncExitStack, contextmanager
 from starlette.types import ASGIApp
 
 from otel_bridge.api.app import api_app
+from otel_bridge.chores import chores_of
 from otel_bridge.config import Config, ConfigError
 from otel_bridge.config.settings import Listener
 from otel_bridge.gateway import Gateway
 from otel_bridge.inspector import Inspector
+from otel_bridge.metrics import Metrics
 from otel_bridge.receiver.http import HttpReceiver
 from otel_bridge.receiver.ingest import Ingest
 from otel_bridge.receiver.intake import Intake
-from otel_bridge.redaction import Redactor
+from otel_bridge.receiver.workers import Workers
 from otel_bridge.store import Store
 from otel_bridge.tokens import ensure_token
 from otel_bridge.web import DRAIN_SECONDS, HttpServer, ListenError, address_of, listen, new_event_loop
-
-_log = logging.getLogger(__name__)
 
 
 class Bridge:
@@ -33,13 +32,14 @@ class Bridge:
         self.config = config
         evidence, receiver = config.exporters.evidence, config.receivers.otlp
         self.token = ensure_token(evidence.token_path)
-        ingest_token = receiver.ingest_token.get_secret_value() if receiver.ingest_token else None
-        if ingest_token == self.token:
+        if receiver.ingest_token and receiver.ingest_token.get_secret_value() == self.token:
             raise ConfigError("receivers.otlp.ingest_token: it must differ from the token that reads")
-        self.store = Store(evidence.store_location)
-        tokens = [token for token in (self.token, ingest_token) if token]
-        self.redactor = Redactor(config.processors.redaction, key=self.store.key, known_values=tokens)
-        self.intake = Intake(receiver, Ingest(self.store, self.redactor))
+        self.store, self.metrics = Store(evidence.store_location), Metrics()
+        ingest = Ingest(config, self.store, self.token)
+        self.redactor = ingest.redactor
+        is_alone = config.service.workers == 1
+        self.intake = Intake(receiver, ingest if is_alone else Workers(config, ingest, self.token), self.metrics)
+        self._chores = chores_of(config, self.store, self.metrics)
         # Known once it listens. A protocol that is off has None.
         self.api_url = ""
         self.otlp_http_url: str | None = None
@@ -65,6 +65,7 @@ class Bridge:
         thread.start()
         try:
             ready.result()
+            self._chores.start()
             yield self
         finally:
             loop.call_soon_threadsafe(stop.set)
@@ -72,6 +73,7 @@ class Bridge:
             loop.run_until_complete(loop.shutdown_default_executor())
             loop.close()
             self.intake.close()
+            self._chores.stop()
             self.store.close()
 
     async def _serve(self, on_ready: Callable[[], None], stop: asyncio.Event) -> None:

@@ -24,13 +24,20 @@ def runs_of(steps: Sequence[Step]) -> list[str]:
             rival = spans.setdefault(step.span_id, step)
             if rival is not step and _claim(step) > _claim(rival):
                 spans[step.span_id] = step
-    inherited = _named_by_ancestors(spans)
+    # What has lost its parent or its span still descends from the trace's root.
+    roots = [span for span in spans.values() if not span.parent_id]
+    of_orphans = roots[0].run_id if len(roots) == 1 else ""
+    inherited = _named_by_ancestors(spans, of_orphans)
     default = default_run(steps[0].trace_id)
+
+    def of_log(step: Step) -> str:
+        if span := spans.get(step.span_id):
+            return inherited.get(step.span_id) or step.export_run_id or span.export_run_id
+        return of_orphans or step.export_run_id or (roots[0].export_run_id if len(roots) == 1 else "")
+
     return [
         step.run_id
-        or inherited.get(step.span_id)
-        or step.export_run_id
-        or (step.kind > Kind.AGENT and step.span_id in spans and spans[step.span_id].export_run_id)
+        or ((inherited.get(step.span_id) or step.export_run_id) if step.kind <= Kind.AGENT else of_log(step))
         or default
         for step in steps
     ]
@@ -40,13 +47,10 @@ def _claim(span: Step) -> tuple[str, str, str]:
     return span.run_id, span.parent_id, span.export_run_id
 
 
-def _named_by_ancestors(spans: dict[str, Step]) -> dict[str, str]:
+def _named_by_ancestors(spans: dict[str, Step], of_orphans: str) -> dict[str, str]:
     named = {span_id: span.run_id for span_id, span in spans.items() if span.run_id}
     if not named:
         return named
-    # A span whose parent was lost still descends from the trace's root.
-    roots = {span.run_id for span in spans.values() if not span.parent_id}
-    of_orphans = roots.pop() if len(roots) == 1 else ""
     for span_id in spans:
         path = []
         while span_id in spans and span_id not in named:

@@ -22,6 +22,8 @@ class Batch(Struct):
 
     steps: list[Step]
     learned: frozenset[Secret] = frozenset()
+    # How many of its items, not seen before, held a secret.
+    redacted: int = 0
 
     __repr__ = object.__repr__
 
@@ -48,8 +50,9 @@ class BatchReader:
         batches = []
         for trace, group in groups.items():
             reader = self._take(trace)
+            redacted = reader.redacted
             if steps := reader.read(group):
-                batches.append(Batch(steps, frozenset(reader.learned)))
+                batches.append(Batch(steps, frozenset(reader.learned), reader.redacted - redacted))
             # A trace's root is the last of it to end.
             if group[0].trace_id and (group[-1].parent_id or group[-1].is_log):
                 self._keep(trace, reader)

@@ -18,6 +18,8 @@ class Masker:
         self.learned: set[Secret] = set()
         # Characters held, for the owner to bound.
         self.size = 0
+        # Distinct items in which something was masked.
+        self.redacted = 0
         self._redactor = redactor
         self._items: dict[Item, Item] = {}
         self._names: dict[str, str] = {"": ""}
@@ -52,6 +54,7 @@ class Masker:
             safe = Event(item.type, self._json(item.data))
         self._items[item] = safe
         self.size += 200
+        self.redacted += safe != item
         return safe
 
     def _name(self, name: str) -> str:

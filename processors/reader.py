@@ -45,6 +45,11 @@ class TraceReader:
         return self._masker.learned
 
     @property
+    def redacted(self) -> int:
+        """How many distinct items held a secret."""
+        return self._masker.redacted
+
+    @property
     def size(self) -> int:
         """Roughly how many characters it holds."""
         return self._masker.size + self._histories.size

@@ -41,7 +41,7 @@ class Record(Struct, gc=False):
     # A log has its time, then its observed time. Zero is unknown.
     start_ns: int
     end_ns: int
-    # Arrays are lists, maps are dicts, and bytes are base64 text.
+    # Arrays are lists, maps are dicts, and bytes are their text, or base64 if they are not UTF-8.
     attributes: Mapping[str, Json]
     origin: Origin
     events: Sequence[SpanEvent] = ()

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -19,3 +21,19 @@ def bridge(tmp_path):
 
     with running_bridge(tmp_path / "data") as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import find_programs, running_postgres
+
+    if not find_programs():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    """Where a new store is: a folder, or a PostgreSQL URL."""
+    return tmp_path / "data" if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()

@@ -9,6 +9,7 @@ import click
 
 from otel_bridge.cli.options import config_option, plain_errors
 from otel_bridge.processors.ids import CASE_PATTERN, RUN_PATTERN, is_case_id, is_run_id
+from otel_bridge.tuning import collect_garbage_rarely
 
 if TYPE_CHECKING:
     from otel_bridge.conversion import Conversion
@@ -49,8 +50,6 @@ def read_files(
     files: Sequence[Path], config_file: Path | None, run_id: str | None = None, case_id: str | None = None
 ) -> tuple["Conversion", bool]:
     """The files' records, and whether all could be read. Says on standard error what could not."""
-    import gc
-
     from rich.console import Console
     from rich.progress import Progress
 
@@ -62,7 +61,7 @@ def read_files(
 
         settings = load_config(config_file).processors.redaction
     conversion, faults = Conversion(settings, run_id, case_id), []
-    gc.set_threshold(20_000)
+    collect_garbage_rarely()
     total = sum(path.stat().st_size for path in files if path.is_file())
     quiet = total < _LONG_WORK_BYTES or not sys.stderr.isatty()
     with Progress(console=Console(stderr=True), transient=True, disable=quiet, redirect_stdout=False) as progress:

@@ -14,6 +14,7 @@ config_option = click.option(
 data_dir_option = click.option(
     "--data-dir", type=click.Path(file_okay=False, path_type=Path), help="The store's folder. Default: your user's."
 )
+target_option = click.option("--target", metavar="ID", help="Use the store of this local Target.")
 DATA_DIR_KEY = "exporters.evidence.data_dir"
 
 

@@ -1,6 +1,5 @@
 """`otel-bridge serve`."""
 
-import gc
 import logging
 import signal
 import sys
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option, plain_errors
+from otel_bridge.tuning import collect_garbage_rarely
 
 if TYPE_CHECKING:
     from otel_bridge.bridge import Bridge
@@ -44,9 +44,7 @@ def command(
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         logging.getLogger("otel_bridge").setLevel(config.service.telemetry.logs.level.upper())
         with Bridge(config).running() as bridge:
-            # Ingest makes many short-lived objects and hardly any cycles, so frequent collections only cost time.
-            gc.freeze()
-            gc.set_threshold(20_000)
+            collect_garbage_rarely()
             click.echo(_greeting(bridge))
             stop.wait()
 

@@ -5,12 +5,13 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from otel_bridge.config.section import section_of
 from otel_bridge.config.settings import Config
 
 _REFERENCE = re.compile(r"\$\$|\$\{env:(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
@@ -83,18 +84,6 @@ def _override(tree: Any, keys: list[str], value: object) -> None:
         tree = tree[key]
     if isinstance(tree, dict):
         tree[keys[-1]] = value
-
-
-def section_of(annotation: Any) -> type[BaseModel] | None:
-    """The section that a field holds, if it holds one."""
-    return next(
-        (
-            kind
-            for kind in (annotation, *get_args(annotation))
-            if isinstance(kind, type) and issubclass(kind, BaseModel)
-        ),
-        None,
-    )
 
 
 def _all_keys(section: type[BaseModel], prefix: str = "") -> list[str]:

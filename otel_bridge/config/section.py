@@ -3,12 +3,24 @@
 import re
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = r"(\d+(?:\.\d+)?)(ms|[smhd])"
+
+
+def section_of(annotation: Any) -> type[BaseModel] | None:
+    """The section that a field holds, if it holds one."""
+    return next(
+        (
+            kind
+            for kind in (annotation, *get_args(annotation))
+            if isinstance(kind, type) and issubclass(kind, BaseModel)
+        ),
+        None,
+    )
 
 
 class Section(BaseModel):
@@ -19,8 +31,9 @@ class Section(BaseModel):
     def _empty_means_default(cls, given: Any) -> Any:
         """As in the Collector, `grpc:` with nothing under it asks for the defaults."""
         if isinstance(given, dict):
-            fields = cls.model_fields
-            return {key: value for key, value in given.items() if value is not None or key not in fields}
+            empty = [key for key, value in given.items() if value is None and key in cls.model_fields]
+            sections = {key: {} for key in empty if section_of(cls.model_fields[key].annotation)}
+            return {key: value for key, value in given.items() if key not in empty} | sections
         return {} if given is None else given
 
 

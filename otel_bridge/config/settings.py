@@ -56,12 +56,10 @@ class Protocols(Section):
     grpc: GrpcListener | None = None
     http: HttpListener | None = None
 
-    @model_validator(mode="wrap")
+    @model_validator(mode="before")
     @classmethod
-    def _named_means_on(cls, given: Any, build: Any) -> Any:
-        if isinstance(given, dict):
-            given = {name: value or {} for name, value in (given or {"grpc": {}, "http": {}}).items()}
-        return build(given)
+    def _both_unless_named(cls, given: Any) -> Any:
+        return given or {"grpc": {}, "http": {}}
 
 
 class OtlpReceiver(Section):
@@ -100,10 +98,18 @@ class Api(Listener):
     )
 
 
+class Retention(Section):
+    max_age: Duration | None = Field(default=None, description="Delete a run this long after its last record came.")
+    max_size_mib: float | None = Field(
+        default=None, gt=0, description="Delete the oldest runs while the compressed evidence is larger than this."
+    )
+
+
 class EvidenceExporter(Section):
     data_dir: UserPath = Field(default_factory=default_data_dir, description="Holds the SQLite store and the token.")
     database_url: SecretStr | None = Field(default=None, description="A postgresql:// URL, to use in place of SQLite.")
     api: Api = Api()
+    retention: Retention = Retention()
 
     @model_validator(mode="after")
     def _is_postgres(self) -> "EvidenceExporter":
@@ -120,8 +126,49 @@ class EvidenceExporter(Section):
         return self.api.token_file or self.data_dir / TOKEN_FILE
 
 
+class OtlpExporter(Section):
+    endpoint: str = Field(pattern=r"^https?://[^/\s]", description="The back end's base URL, with http:// or https://.")
+    protocol: Annotated[Literal["grpc", "http/protobuf"], Lower] = Field(default="grpc", description="How to send.")
+    headers: dict[str, SecretStr] = Field(default={}, description="Sent with each request, such as its credentials.")
+    ca_file: FilePath | None = Field(default=None, description="The certificates to trust, in PEM.")
+    content: Annotated[Literal["redacted", "none"], Lower] = Field(
+        default="redacted", description="Whether messages, arguments and results are passed on."
+    )
+    delay: Duration = Field(
+        default=timedelta(seconds=10),
+        description="How long records wait, so that a secret learned soon after is swept.",
+    )
+
+    @model_validator(mode="after")
+    def _ca_needs_tls(self) -> "OtlpExporter":
+        if self.ca_file and not self.endpoint.startswith("https:"):
+            raise ValueError("ca_file needs an https:// endpoint")
+        return self
+
+
+class FileExporter(Section):
+    directory: UserPath = Field(description="Gets RUN_ID.json for each sealed run.")
+
+
 class Exporters(Section):
     evidence: EvidenceExporter = Field(default_factory=EvidenceExporter)
+    otlp: OtlpExporter | None = None
+    file: FileExporter | None = None
+
+
+class Pipeline(Section):
+    receivers: list[Literal["otlp"]] = Field(default=["otlp"], min_length=1, description="Always otlp.")
+    processors: list[Literal["redaction"]] = Field(
+        default=["redaction"], min_length=1, description="Always redaction: it can't be switched off."
+    )
+    exporters: list[Literal["evidence", "otlp", "file"]] | None = Field(
+        default=None, description="evidence, and any others that get this signal. Default: all that are defined."
+    )
+
+
+class Pipelines(Section):
+    traces: Pipeline = Pipeline()
+    logs: Pipeline = Pipeline()
 
 
 class Logs(Section):
@@ -135,6 +182,10 @@ class Telemetry(Section):
 
 
 class Service(Section):
+    workers: int = Field(
+        default=1, ge=1, le=64, description="Processes that read exports. Up to one a free core helps."
+    )
+    pipelines: Pipelines = Pipelines()
     telemetry: Telemetry = Telemetry()
 
 
@@ -144,3 +195,31 @@ class Config(Section):
     exporters: Exporters = Field(default_factory=Exporters)
     service: Service = Service()
     target: TargetSettings | None = None
+
+    @model_validator(mode="after")
+    def _pipelines_match_exporters(self) -> "Config":
+        defined = {name for name, exporter in self.exporters if exporter}
+        used: set[str] = set()
+        for signal, pipeline in self.service.pipelines:
+            names = defined if pipeline.exporters is None else set(pipeline.exporters)
+            if "evidence" not in names:
+                raise ValueError(f"service.pipelines.{signal}.exporters: evidence can't be left out")
+            if unknown := sorted(names - defined):
+                raise ValueError(f"service.pipelines.{signal}.exporters: exporters.{unknown[0]} is not defined")
+            used |= names
+        if unused := sorted(defined - used):
+            raise ValueError(f"exporters.{unused[0]}: no pipeline under service.pipelines lists it")
+        return self
+
+    @property
+    def forwarded_signals(self) -> list[str]:
+        pipelines = self.service.pipelines if self.exporters.otlp else ()
+        return [signal for signal, pipeline in pipelines if pipeline.exporters is None or "otlp" in pipeline.exporters]
+
+    @property
+    def secrets(self) -> list[str]:
+        """The credentials in the configuration itself, which are always redacted."""
+        headers = self.exporters.otlp.headers if self.exporters.otlp else {}
+        held = [self.receivers.otlp.ingest_token, *headers.values()]
+        values = [secret.get_secret_value().rpartition(" ")[2] for secret in held if secret]
+        return [value for value in values if len(value) >= 16] + list(self.target.secrets if self.target else ())

@@ -22,11 +22,17 @@ from otel_bridge.processors.records import Origin, Record, SpanEvent
 
 Signal = Literal["traces", "logs"]
 REQUESTS: dict[Signal, type[Message]] = {"traces": ExportTraceServiceRequest, "logs": ExportLogsServiceRequest}
+RECORDS: dict[Signal, type[Message]] = {"traces": Span, "logs": LogRecord}
+GRPC_SERVICES: dict[Signal, str] = {
+    "traces": "opentelemetry.proto.collector.trace.v1.TraceService",
+    "logs": "opentelemetry.proto.collector.logs.v1.LogsService",
+}
 
 _PARENT_IS_REMOTE = 0x200
 _ERROR, _SERVER = (2, "STATUS_CODE_ERROR"), (2, "SPAN_KIND_SERVER")
 _NO_TRACE, _NO_SPAN = "0" * 32, "0" * 16
 _HEX = re.compile("[0-9a-fA-F]*")
+_REPLACEMENT = "\ufffd".encode()
 _MAX_TIME_NS = 2**64 - 1
 
 
@@ -49,12 +55,12 @@ def decode(export: Export, wanted: Callable[[str], bool] | None = None) -> list[
     convert = _span if export.signal == "traces" else _log
     hex_of: Callable[[Any], str] = _hex_text if export.is_json else bytes.hex
     records = []
-    for resource, scope, messages in _json_groups(export) if export.is_json else _protobuf_groups(export):
+    for resource, scope, messages in _json_groups(export) if export.is_json else protobuf_groups(export):
         origin = Origin(
-            scope.name, scope.version or "", _mapping(resource.attributes), export.run_header, export.case_header
+            scope.name, scope.version or "", mapping_of(resource.attributes), export.run_header, export.case_header
         )
         for message in messages:
-            if type(message) is not _Damaged:
+            if type(message) is not Damaged:
                 trace_id = hex_of(message.trace_id)
                 if wanted is None or wanted(trace_id):
                     records.append(convert(message, trace_id, hex_of, origin))
@@ -63,7 +69,7 @@ def decode(export: Export, wanted: Callable[[str], bool] | None = None) -> list[
     return records
 
 
-class _Damaged(msgspec.Struct):
+class Damaged(msgspec.Struct):
     """A record that was mended, or of which only the ids could be read."""
 
     salvaged: Any
@@ -82,18 +88,17 @@ class _Damaged(msgspec.Struct):
 _Group = tuple[Any, Any, Iterable[Any]]
 
 
-def _protobuf_groups(export: Export) -> Iterator[_Group]:
+def protobuf_groups(export: Export) -> Iterator[_Group]:
     request_type = REQUESTS[export.signal]
     try:
-        yield from _groups(request_type.FromString(export.body), export.signal)
+        yield from groups_of(request_type.FromString(export.body), export.signal)
     except DecodeError:
         try:
             request = salvage.parse_leniently(request_type, export.body)
         except DecodeError:
             raise UndecodableError(f"the body is not an OTLP protobuf export of {export.signal}") from None
-        record_type = Span if export.signal == "traces" else LogRecord
-        for resource, scope, bodies in _groups(request, export.signal):
-            messages = (_protobuf_record(record_type, body) for body in bodies)
+        for resource, scope, bodies in groups_of(request, export.signal):
+            messages = (_protobuf_record(RECORDS[export.signal], body) for body in bodies)
             yield salvage.strictly(Resource, resource), salvage.strictly(InstrumentationScope, scope), messages
 
 
@@ -104,31 +109,35 @@ def _protobuf_record(record_type: type[Message], body: bytes) -> Any:
         # A failed merge leaves the fields that came before the fault.
         with suppress(DecodeError):
             (partial := record_type()).MergeFromString(body)
-        return _Damaged(partial, "it is corrupt or nested too deeply", zlib.crc32(body))
-    return _Damaged(message) if mended else message
+        return Damaged(partial, "it is corrupt or nested too deeply", zlib.crc32(body))
+    return Damaged(message) if mended else message
 
 
 def _json_groups(export: Export) -> Iterator[_Group]:
     try:
-        request, _ = wire_json.parse(wire_json.Request, export.body or b"{}")
+        request, mended = wire_json.parse(wire_json.Request, export.body or b"{}")
     except (ValueError, RecursionError) as error:
         raise UndecodableError(f"the body is not an OTLP/JSON export of {export.signal}: {_cause(error)}") from None
     if request.resource_logs if export.signal == "traces" else request.resource_spans:
         raise UndecodableError(f"the body holds another signal than {export.signal}")
     record_type = wire_json.Span if export.signal == "traces" else wire_json.LogRecord
-    for resource, scope, bodies in _groups(request, export.signal):
-        yield resource, scope, [_json_record(record_type, body) for body in bodies]
+    for resource, scope, bodies in groups_of(request, export.signal):
+        yield (
+            resource,
+            scope,
+            [_json_record(record_type, body, mended and _REPLACEMENT in bytes(body)) for body in bodies],
+        )
 
 
-def _json_record(record_type: type[wire_json.Ids], body: msgspec.Raw) -> Any:
+def _json_record(record_type: type[wire_json.Ids], body: msgspec.Raw, was_mended: bool) -> Any:
     try:
         message, mended = wire_json.parse(record_type, body)
     except (ValueError, RecursionError) as error:
         ids = wire_json.Ids()
         with suppress(ValueError, RecursionError):
             ids, _ = wire_json.parse(wire_json.Ids, body)
-        return _Damaged(ids, _cause(error), zlib.crc32(bytes(body)))
-    return _Damaged(message) if mended else message
+        return Damaged(ids, _cause(error), zlib.crc32(bytes(body)))
+    return Damaged(message) if mended or was_mended else message
 
 
 def _cause(error: Exception) -> str:
@@ -136,7 +145,7 @@ def _cause(error: Exception) -> str:
     return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
 
 
-def _groups(request: Any, signal: Signal) -> Iterator[_Group]:
+def groups_of(request: Any, signal: Signal) -> Iterator[_Group]:
     if signal == "traces":
         return ((by.resource, of.scope, of.spans) for by in request.resource_spans for of in by.scope_spans)
     return ((by.resource, of.scope, of.log_records) for by in request.resource_logs for of in by.scope_logs)
@@ -159,7 +168,7 @@ def _span(span: Any, trace_id: str, hex_of: Callable[[Any], str], origin: Origin
         span.name,
         span.start_time_unix_nano,
         span.end_time_unix_nano,
-        _mapping(span.attributes),
+        mapping_of(span.attributes),
         origin,
         is_server=span.kind in _SERVER,
         remote_parent=span.flags & _PARENT_IS_REMOTE != 0,
@@ -169,7 +178,7 @@ def _span(span: Any, trace_id: str, hex_of: Callable[[Any], str], origin: Origin
     if (status := span.status).code in _ERROR:
         record.error = status.message
     if events := span.events:
-        record.events = [SpanEvent(event.name, _mapping(event.attributes)) for event in events]
+        record.events = [SpanEvent(event.name, mapping_of(event.attributes)) for event in events]
         record.dropped_attributes += sum(event.dropped_attributes_count for event in events)
     if not (record.trace_id and record.span_id):
         record.refusal = "its trace id or span id is not valid"
@@ -185,11 +194,11 @@ def _log(log: Any, trace_id: str, hex_of: Callable[[Any], str], origin: Origin) 
         log.event_name,
         log.time_unix_nano,
         log.observed_time_unix_nano,
-        _mapping(log.attributes),
+        mapping_of(log.attributes),
         origin,
         dropped_attributes=log.dropped_attributes_count,
         is_log=True,
-        body=None if log.body is None else _value(log.body),
+        body=None if log.body is None else value_of(log.body),
     )
     return _in_range(record)
 
@@ -202,16 +211,19 @@ def _in_range(record: Record) -> Record:
     return record
 
 
-def _mapping(pairs: Iterable[Any]) -> dict[str, Json]:
-    return {pair.key: (value := pair.value).string_value or value.int_value or _value(value) for pair in pairs}
+def mapping_of(pairs: Iterable[Any]) -> dict[str, Json]:
+    return {pair.key: (value := pair.value).string_value or value.int_value or value_of(value) for pair in pairs}
 
 
-def _value(value: Any) -> Json:
+def value_of(value: Any) -> Json:
     kind = value.WhichOneof("value")
     if kind == "kvlist_value":
-        return _mapping(value.kvlist_value.values)
+        return mapping_of(value.kvlist_value.values)
     if kind == "array_value":
-        return [_value(item) for item in value.array_value.values]
+        return [value_of(item) for item in value.array_value.values]
     if kind == "bytes_value":
+        # As text, a secret in them can be found.
+        with suppress(UnicodeDecodeError):
+            return value.bytes_value.decode()
         return base64.b64encode(value.bytes_value).decode()
     return getattr(value, kind) if kind else None

@@ -30,7 +30,10 @@ def read_exports(stream: IO[bytes]) -> Iterator[tuple[str, Export | UndecodableE
             reader = io.BufferedReader(gzip.GzipFile(fileobj=reader))
         head = reader.peek(4096)
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            yield "", UndecodableError("it is UTF-16; save it as UTF-8")
+            # As PowerShell's `>` saves it.
+            yield from _json_exports(
+                io.BytesIO(_bounded(reader.read(MAX_EXPORT_BYTES + 1)).decode("utf-16", "replace").encode())
+            )
         elif _JSON_START.match(head.removeprefix(codecs.BOM_UTF8)):
             yield from _json_exports(reader)
         elif head[:1] == b"\0":
@@ -59,7 +62,7 @@ def _json_exports(reader: IO[bytes]) -> Iterator[tuple[str, Export | Undecodable
         for line in iter(lambda: reader.readline(MAX_EXPORT_BYTES + 1), b"")
     )
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    number, first = next(numbered)
+    number, first = next(numbered, (0, b"{}"))
     if not _is_whole(first):
         rest = _bounded(first + reader.read(MAX_EXPORT_BYTES + 1))
         if _is_whole(rest) or not any(map(_is_whole, rest.splitlines()[1:2])):

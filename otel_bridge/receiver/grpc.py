@@ -13,15 +13,14 @@ from google.rpc.status_pb2 import Status
 
 from otel_bridge.config.settings import Listener
 from otel_bridge.otlp import Export
-from otel_bridge.otlp.decoding import Signal
+from otel_bridge.otlp.decoding import GRPC_SERVICES, Signal
 from otel_bridge.processors.ids import CASE_HEADER, RUN_HEADER
 from otel_bridge.receiver.intake import Intake
 from otel_bridge.receiver.refusals import Reason, RefusedError
 from otel_bridge.web import ListenError, address_of, listen
 
 _SERVICES: dict[str, Signal | None] = {
-    "opentelemetry.proto.collector.trace.v1.TraceService": "traces",
-    "opentelemetry.proto.collector.logs.v1.LogsService": "logs",
+    **{service: signal for signal, service in GRPC_SERVICES.items()},
     "opentelemetry.proto.collector.metrics.v1.MetricsService": None,
 }
 _CODES = {code.value[0]: code for code in grpc.StatusCode}

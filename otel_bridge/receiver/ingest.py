@@ -1,65 +1,101 @@
 """Decodes, reads, redacts and commits an export. Both protocols, and every worker, call this."""
 
 import threading
+import zlib
+from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from otel_bridge.config import Config
+from otel_bridge.forwarding.outgoing import outgoing_of
 from otel_bridge.otlp import Export, decode
 from otel_bridge.processors.batches import Batch, BatchReader
 from otel_bridge.processors.records import Origin, Record
+from otel_bridge.processors.scrubbing import Scrubber
 from otel_bridge.redaction import Redactor
 from otel_bridge.store import Store
+from otel_bridge.store.outbox import Outgoing
 
 # Threads that take turns spend less CPU than threads that fight for the interpreter; but none waits long.
 _TURN_SECONDS = 0.5
 
 
 class Outcome(NamedTuple):
-    accepted: int = 0
-    rejected: int = 0
+    accepted: int
+    rejected: int
     # Why the first rejected record was.
-    reason: str = ""
+    reason: str
+    redacted: int
+    named_runs: set[str]
+
+
+class Share(NamedTuple):
+    """One worker's part of an export: whole traces, so that it finds their history in its memory."""
+
+    number: int
+    of: int
+
+    def holds(self, trace_id: str) -> bool:
+        return zlib.crc32(trace_id.encode()) % self.of == self.number
 
 
 class Ingest:
-    def __init__(self, store: Store, redactor: Redactor) -> None:
-        self._store = store
-        self._reader = BatchReader(redactor)
+    def __init__(self, config: Config, store: Store, read_token: str) -> None:
+        self.redactor = Redactor(config.processors.redaction, key=store.key, known_values=[read_token, *config.secrets])
+        self._store, self._reader = store, BatchReader(self.redactor)
+        self._forwarded = config.forwarded_signals
+        self._scrubber = Scrubber(
+            self.redactor, content=not config.exporters.otlp or config.exporters.otlp.content != "none"
+        )
         self._turn, self._committing = threading.Lock(), threading.Lock()
-        self._pending: list[tuple[list[Batch], Future[None]]] = []
+        self._pending: list[tuple[list[Batch], Sequence[Outgoing], Future[None]]] = []
 
-    def take(self, export: Export) -> Outcome:
+    def take(self, export: Export, share: Share | None = None) -> Outcome:
         """Durable once it returns. Raises UndecodableError or StoreUnavailableError. Thread-safe."""
+        wanted = share.holds if share else None
+        outgoing: list[Outgoing] = []
         has_turn = self._turn.acquire(timeout=_TURN_SECONDS)
         try:
-            records = decode(export)
+            records = decode(export, wanted)
             batches = self._reader.read(records)
+            if export.signal in self._forwarded:
+                outgoing = outgoing_of(export, wanted, self._scrubber)
+                learned = {item.trace: item.learned for item in outgoing}
+                for batch in batches:
+                    batch.learned = batch.learned.union(learned.get(batch.key, ()))
         finally:
             if has_turn:
                 self._turn.release()
-        if batches:
-            self._commit(batches)
+        if batches or outgoing:
+            self._commit(batches, outgoing)
         reasons = [record.refusal for record in records if record.refusal]
-        return Outcome(len(records) - len(reasons), len(reasons), reasons[0] if reasons else "")
+        named = {step.run_id or step.export_run_id for batch in batches for step in batch.steps} - {""}
+        redacted = sum(batch.redacted for batch in batches)
+        return Outcome(len(records) - len(reasons), len(reasons), reasons[0] if reasons else "", redacted, named)
 
     def note_refusal(self, run_header: str, reason: str) -> None:
         """Tells a run's report that a whole export for it was refused."""
         origin = Origin(run_header=run_header)
         self._commit(self._reader.read([Record("", "", "", "", 0, 0, {}, origin, refusal=f"a whole export: {reason}")]))
 
-    def _commit(self, batches: list[Batch]) -> None:
+    def close(self) -> None:
+        """The store is its opener's to close."""
+
+    def _commit(self, batches: list[Batch], outgoing: Sequence[Outgoing] = ()) -> None:
         """Whoever comes to the store first commits for all that wait."""
         committed: Future[None] = Future()
-        self._pending.append((batches, committed))
+        self._pending.append((batches, outgoing, committed))
         with self._committing:
             if not committed.done():
                 group = [self._pending.pop(0) for _ in range(len(self._pending))]
                 try:
-                    self._store.write([batch for waiting, _ in group for batch in waiting])
+                    self._store.write(
+                        [batch for one in group for batch in one[0]], [item for one in group for item in one[1]]
+                    )
                 except Exception as error:
-                    for _, future in group:
+                    for _, _, future in group:
                         future.set_exception(error)
                 else:
-                    for _, future in group:
+                    for _, _, future in group:
                         future.set_result(None)
         committed.result()

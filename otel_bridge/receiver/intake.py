@@ -7,14 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from google.protobuf.message import Message
+from msgspec.structs import replace
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from otel_bridge.config.settings import OtlpReceiver
+from otel_bridge.metrics import Metrics
 from otel_bridge.otlp import Export, UndecodableError
 from otel_bridge.processors.ids import is_run_id
 from otel_bridge.receiver.ingest import Ingest
 from otel_bridge.receiver.refusals import Reason, Refusals, RefusedError
+from otel_bridge.receiver.workers import Workers
 from otel_bridge.store import StoreUnavailableError
 from otel_bridge.web import is_bearer
 
@@ -23,14 +26,18 @@ _LOSES_DATA = (Reason.UNDECODABLE, Reason.TOO_LARGE, Reason.WRONG_TYPE, Reason.T
 
 
 class Intake:
-    def __init__(self, settings: OtlpReceiver, ingest: Ingest) -> None:
+    def __init__(self, settings: OtlpReceiver, ingest: Ingest | Workers, metrics: Metrics) -> None:
         self.max_bytes = settings.max_request_mib << 20
         self.read_seconds = settings.read_timeout.total_seconds()
         self.token = settings.ingest_token.get_secret_value() if settings.ingest_token else None
         self.refusals = Refusals()
         self.queued_bytes = 0
         self.max_queued_bytes = max(settings.max_queued_mib << 20, self.max_bytes)
-        self._ingest = ingest
+        # For a receiver that one run has to itself: the ids of exports that bring none, and the runs that are named.
+        self.default_ids: tuple[str, str] | None = None
+        self.named_runs: set[str] = set()
+        self._ingest, self._metrics = ingest, metrics
+        metrics.queued_bytes.set_function(lambda: self.queued_bytes)
         self._threads = ThreadPoolExecutor(8, "ingest")
 
     def authorise(self, authorization: str | None) -> None:
@@ -53,6 +60,8 @@ class Intake:
 
     async def take(self, export: Export) -> Message:
         """The answer, once the export is durable. Raises RefusedError."""
+        if self.default_ids and export.run_header is None:
+            export = replace(export, run_header=self.default_ids[0], case_header=self.default_ids[1])
         try:
             outcome = await asyncio.get_running_loop().run_in_executor(self._threads, self._ingest.take, export)
         except UndecodableError as error:
@@ -63,6 +72,9 @@ class Intake:
             # Its message might hold content. The fault is ours, so the sender should keep the batch.
             _log.error("failed to take an export: %s", type(error).__name__)
             raise RefusedError(Reason.UNAVAILABLE, "the bridge failed to store the export") from None
+        self._metrics.taken(export.signal, outcome.accepted, outcome.rejected, outcome.redacted)
+        if self.default_ids:
+            self.named_runs |= outcome.named_runs
         if export.signal == "logs":
             logs = ExportLogsServiceResponse()
             if outcome.rejected:
@@ -78,6 +90,7 @@ class Intake:
     async def record(self, refusal: RefusedError, protocol: str, run_header: str | None) -> None:
         """Shows a refusal to the operator and, where it costs a named run its data, in that run's report."""
         self.refusals.add(refusal, protocol)
+        self._metrics.refused_exports.labels(refusal.reason.name.lower()).inc()
         if run_header and is_run_id(run_header) and refusal.reason in _LOSES_DATA:
             with suppress(StoreUnavailableError):
                 note = self._ingest.note_refusal
@@ -85,6 +98,7 @@ class Intake:
 
     def close(self) -> None:
         self._threads.shutdown()
+        self._ingest.close()
 
 
 class Room:

@@ -8,6 +8,7 @@ A chunk's body is zstd over MessagePack: [new items, steps without their items, 
 import threading
 from collections.abc import Iterable
 from hashlib import sha256
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -82,8 +83,12 @@ def pack(steps: list[Step], held: bytes, sweeper: Sweeper | None) -> Chunk:
 
 def unpack(bodies: Iterable[bytes]) -> list[Step]:
     """The steps of one trace, from its chunks in order."""
+    return list(chain.from_iterable(unpack_each(bodies)))
+
+
+def unpack_each(bodies: Iterable[bytes]) -> list[list[Step]]:
     table: list[Item] = []
-    steps: list[Step] = []
+    steps: list[list[Step]] = []
 
     def items_in(ranges: list[int]) -> tuple[Item, ...]:
         if len(ranges) <= 2:
@@ -99,7 +104,7 @@ def unpack(bodies: Iterable[bytes]) -> list[Step]:
         for step, ranges in zip(bare, all_ranges, strict=True):
             if ranges:
                 step.system, step.input, step.output = map(items_in, ranges)
-        steps += bare
+        steps.append(bare)
     return steps
 
 

@@ -3,9 +3,10 @@
 There is one writer at a time, across processes and replicas, so a write can read what it builds on.
 """
 
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -66,8 +67,23 @@ class Database:
         """Empties SQLite's log once rows were rewritten or deleted. A reader can put that off until the next call."""
         self._log_holds_secrets |= rewritten and self.is_sqlite
         if self._log_holds_secrets:
-            with self._writer, self.read() as connection:
+            # What was committed stays committed, so a full disk only puts this off too.
+            with suppress(StoreUnavailableError), self._writer, self.read() as connection:
                 self._log_holds_secrets = bool(connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar())
+
+    def back_up(self, path: Path) -> None:
+        """Copies one moment of a SQLite store, while it is in use, to a new file."""
+        if not self.is_sqlite:
+            raise StoreError("back a PostgreSQL store up with pg_dump")
+        path.touch(mode=0o600, exist_ok=False)
+        try:
+            with self.read() as connection:
+                connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
+            with path.open("rb+") as copy:
+                os.fsync(copy.fileno())
+        except BaseException:
+            path.unlink()
+            raise
 
     def close(self) -> None:
         self._engine.dispose()

@@ -93,10 +93,12 @@ class Listing:
             cursor = rows[-1].id
         return Page([summary for _, summary in found[:limit]], found[limit - 1][0] if len(found) > limit else None)
 
-    def refresh(self, limit: int) -> int:
+    def refresh(self, limit: int, quiet_since_ms: int) -> int:
         """Summarises changed runs ahead of the next listing. Returns how many."""
         with self._database.read() as connection:
-            rows = connection.execute(self._rows().where(_STALE).limit(limit)).all()
+            rows = connection.execute(
+                self._rows().where(_STALE, runs.c.last_arrival_ms <= quiet_since_ms).limit(limit)
+            ).all()
         self._current(rows)
         return len(rows)
 

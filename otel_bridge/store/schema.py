@@ -2,10 +2,11 @@
 
 from enum import Enum
 
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, MetaData, Table, Text, text
 
 # SQLite only counts up by itself in a column of type INTEGER.
 _Serial = BigInteger().with_variant(Integer, "sqlite")
+_STALE = text("version != summary_version")
 metadata = MetaData()
 
 
@@ -69,6 +70,7 @@ runs = Table(
     Column("started_at", Text),
     Column("summary", Text),
     Index("runs_by_run_id", "run_id", unique=True),
+    Index("runs_to_summarise", "id", sqlite_where=_STALE, postgresql_where=_STALE),
     sqlite_autoincrement=True,
 )
 
@@ -79,6 +81,22 @@ seals = Table(
     # The last chunk that the document was made from.
     Column("last_chunk", BigInteger, nullable=False),
     Column("source", Text, nullable=False),
+    # Whether the file exporter has written the document as it now stands.
+    Column("exported", Boolean, nullable=False),
     Column("report", LargeBinary, nullable=False),
     Column("document", LargeBinary, nullable=False),
+    Index("seals_by_exported", "exported"),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("trace", Text, nullable=False),
+    Column("signal", Text, nullable=False),
+    Column("arrival_ms", BigInteger, nullable=False),
+    Column("leased_until_ms", BigInteger, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index("outbox_by_trace", "trace"),
+    sqlite_autoincrement=True,
 )

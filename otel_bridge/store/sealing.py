@@ -1,5 +1,7 @@
 """Sealed runs. Later records change nothing in a sealed document, but to mask a newly known secret."""
 
+from collections.abc import Callable, Sequence
+
 import msgspec
 from sqlalchemy import Connection, select
 
@@ -25,7 +27,7 @@ def _unpacked(blob: bytes) -> Json:
 
 
 def seal(connection: Connection, stored: StoredRun, run: Run, source: str) -> None:
-    row = {"run_id": run.run_id, "last_chunk": stored.last_chunk, "source": source}
+    row = {"run_id": run.run_id, "last_chunk": stored.last_chunk, "source": source, "exported": False}
     packed = {"document": _packed(run.document), "report": _packed(run.report | {"sealed": True, "ended": True})}
     connection.execute(seals.insert(), row | packed)
     sealed = runs.update().where(runs.c.run_id == run.run_id)
@@ -35,6 +37,17 @@ def seal(connection: Connection, stored: StoredRun, run: Run, source: str) -> No
 def sealed_document(connection: Connection, run_id: str) -> bytes | None:
     blob = connection.scalar(select(seals.c.document).where(seals.c.run_id == run_id))
     return blob and zstd.decompress(blob)
+
+
+def export_sealed(connection: Connection, write: Callable[[str, bytes], None], limit: int) -> None:
+    """Hands over documents that are new or newly masked. Under the write lock, so that none is masked meanwhile."""
+    for run_id in unexported(connection, limit):
+        write(run_id, sealed_document(connection, run_id) or b"")
+        connection.execute(seals.update().where(seals.c.run_id == run_id), {"exported": True})
+
+
+def unexported(connection: Connection, limit: int) -> Sequence[str]:
+    return connection.scalars(select(seals.c.run_id).where(seals.c.exported.is_(False)).limit(limit)).all()
 
 
 def as_sealed(connection: Connection, stored: StoredRun, *, late: bool) -> Run | None:
@@ -71,6 +84,6 @@ def sweep_sealed(connection: Connection, run_id: str, sweeper: Sweeper) -> bool:
         return False
     # A placeholder can be longer than what it replaces.
     document["events"] = renumber(fit(events).events, run_id)
-    packed = {"document": _packed(document), "report": _packed(swept_report)}
+    packed = {"document": _packed(document), "report": _packed(swept_report), "exported": False}
     connection.execute(seals.update().where(seals.c.run_id == run_id), packed)
     return True

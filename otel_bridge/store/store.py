@@ -7,16 +7,19 @@ from pathlib import Path
 import msgspec
 from sqlalchemy import select
 
+from otel_bridge.errors import StoreError
 from otel_bridge.processors.batches import Batch
 from otel_bridge.processors.ids import is_run_id
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.run import DEFAULT_CHANNELS, DEFAULT_SOURCE, Run
-from otel_bridge.store import reading, sealing, writing
+from otel_bridge.store import deleting, reading, sealing, writing
 from otel_bridge.store.database import Database
 from otel_bridge.store.listing import Listing, Page, RunFilter, Summary, summarise
+from otel_bridge.store.outbox import Outgoing
 from otel_bridge.store.schema import State, runs, settings
 
 _KEY = "fingerprint_key"
+_DELETED_AT_ONCE = 100
 _EVERY_RUN = RunFilter()
 
 
@@ -46,10 +49,16 @@ class Store:
         finally:
             self.database.close()
 
-    def write(self, batches: Sequence[Batch]) -> None:
+    def write(self, batches: Sequence[Batch], outgoing: Sequence[Outgoing] = ()) -> None:
         """Durable once it returns."""
+        drafts = writing.drafts_of(batches)
+        if len(drafts) > 1:
+            with self.database.read() as connection:
+                writing.pack_ahead(connection, drafts)
         with self.database.write() as connection:
-            rewritten = writing.write_batches(connection, batches, self.key)
+            rewritten = writing.write_drafts(connection, drafts, self.key)
+            if outgoing:
+                writing.write_outgoing(connection, outgoing, self.key)
         self.database.scrub_log(rewritten=rewritten)
 
     def reserve(self, run_id: str, owner: str, opening: Sequence[Batch] = ()) -> bool:
@@ -60,7 +69,7 @@ class Store:
             connection.execute(
                 runs.insert(), writing.new_run(run_id, writing.now_ms(), State.RUNNING) | {"owner": owner}
             )
-            writing.write_batches(connection, opening, self.key)
+            writing.write_drafts(connection, writing.drafts_of(opening), self.key)
         return True
 
     def unsealed(self) -> dict[str, str]:
@@ -118,8 +127,41 @@ class Store:
         """Newest first, by first arrival."""
         return self._listing.page(wanted, cursor, limit)
 
-    def refresh_summaries(self, limit: int) -> int:
-        return self._listing.refresh(limit)
+    def refresh_summaries(self, limit: int, quiet_seconds: float = 0) -> int:
+        """Summarises changed runs ahead of the next listing, but not those that are still arriving. Says how many."""
+        return self._listing.refresh(limit, writing.now_ms() - round(quiet_seconds * 1000))
+
+    def delete(self, run_id: str) -> bool:
+        """False if there is no such run. Raises StoreError for one that a Target is still running."""
+        with self.database.write() as connection:
+            stored = reading.load(connection, run_id) if is_run_id(run_id) else None
+            if not stored or not stored.steps()[0]:
+                return False
+            if stored.state is State.RUNNING:
+                raise StoreError(f"{run_id} is still running")
+            deleting.delete_run(connection, run_id)
+        self.database.scrub_log(rewritten=True)
+        return True
+
+    def retain(self, max_age_seconds: float | None, max_bytes: int | None) -> int:
+        """Deletes the runs whose last record came longest ago, until the rest are within both limits. Says how many."""
+        cutoff_ms = writing.now_ms() - max_age_seconds * 1000 if max_age_seconds else 0
+        with self.database.read() as connection:
+            excess = deleting.stored_bytes(connection) - max_bytes if max_bytes else 0
+        deleted, is_done = 0, False
+        while not is_done:
+            # A few at a time, so that exports never wait long.
+            with self.database.write() as connection:
+                oldest = deleting.oldest_runs(connection, _DELETED_AT_ONCE)
+                is_done = len(oldest) < _DELETED_AT_ONCE
+                for run_id, arrival_ms in oldest:
+                    if excess <= 0 and arrival_ms >= cutoff_ms:
+                        is_done = True
+                        break
+                    excess -= deleting.delete_run(connection, run_id)
+                    deleted += 1
+        self.database.scrub_log(rewritten=deleted > 0)
+        return deleted
 
     def _load(self, run_id: str) -> reading.StoredRun | None:
         if not is_run_id(run_id):

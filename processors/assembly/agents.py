@@ -19,7 +19,7 @@ _MAX_NESTING = 16
 def read_conversations(models: list[Node], agents: list[Node], conversations: Conversations) -> None:
     """Reads the model calls in order, with what only their agents' spans say."""
     calls_of = _calls_by_agent(models, agents)
-    answers: dict[Node, tuple[Text, Node]] = {}
+    answers: dict[Node, tuple[Text, Node | None]] = {}
     ordered, starts = list(models), [node.start_ns for node in models]
     spoken_for: set[Node | None] = set()
     # Inner agents first, since they know more than those that wrap them.
@@ -29,8 +29,8 @@ def read_conversations(models: list[Node], agents: list[Node], conversations: Co
             continue
         if calls := calls_of[agent]:
             _lend_prompt(agent, calls)
-            if calls[-1] not in answers and (answer := _own_answer(agent, calls)):
-                answers[calls[-1]] = answer, agent
+            if calls[-1] not in answers and (answer := _answer_of(agent)):
+                answers[calls[-1]] = answer, agent if _is_own(answer, calls) else None
         elif agent not in spoken_for:
             if not any(map(is_captured, step.system + step.input + step.output)):
                 continue
@@ -87,21 +87,23 @@ def _said(call: Node) -> str:
     return "".join(item.text or "" for item in texts).strip()
 
 
-def _own_answer(agent: Node, calls: list[Node]) -> Text | None:
-    """The agent's closing text, unless it is what its model said."""
+def _answer_of(agent: Node) -> Text | None:
     answer = agent.step.output[-1] if agent.step.output else None
-    if not (isinstance(answer, Text) and answer.text and answer.role == "assistant"):
-        return None
-    replies, text = list(map(_said, calls)), answer.text.strip()
+    return answer if isinstance(answer, Text) and answer.text and answer.role == "assistant" else None
+
+
+def _is_own(answer: Text, calls: list[Node]) -> bool:
+    """Whether an agent's closing text is more than what its model said."""
+    replies, text = list(map(_said, calls)), (answer.text or "").strip()
     if text in replies:
-        return None
+        return False
     if replies[-1] and not any(isinstance(item, Call) for item in calls[-1].step.output):
         if replies[-1] in text:
             _share_out(text, calls, replies)
-            return None
+            return False
         if wording(replies[-1]) in wording(text):
-            return None
-    return None if "".join(text.split()) in "".join("".join(replies).split()) else answer
+            return False
+    return "".join(text.split()) not in "".join("".join(replies).split())
 
 
 def _share_out(text: str, calls: list[Node], replies: list[str]) -> None:

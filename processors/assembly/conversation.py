@@ -71,11 +71,18 @@ class Conversations:
         elif node in self.missing:
             self.missing[node] = rest
 
-    def answer(self, node: Node, text: Text, agent: Node) -> None:
-        """Adds an agent's own answer to the conversation of its last model call."""
-        self._node, self._thread = agent, self.thread_of[node]
-        self._read_reply((text,))
-        self.recovered(node)
+    def answer(self, node: Node, text: Text, agent: Node | None) -> None:
+        """Adds an agent's answer to the conversation of its last model call, `node`.
+
+        With no `agent`, the answer only restates the model's replies. It may come back in history, and is then no news.
+        """
+        self._thread = self.thread_of[node]
+        if agent:
+            self._node = agent
+            self._read_reply((text,))
+            self.recovered(node)
+        elif _key(text) not in map(_key, node.step.output):
+            self._count_reply(text)
 
     def _read_system(self, system: tuple[Item, ...]) -> None:
         counts: dict[Hashable, int] = {}

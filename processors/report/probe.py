@@ -113,7 +113,7 @@ def _secret_flows(events: list[Event]) -> list[dict[str, Json]]:
     for event in events:
         data = event["data"]
         found = placeholders(msgspec.json.encode(data).decode())
-        for fingerprint, kind in {fingerprint: kind for kind, fingerprint in reversed(found)}.items():
+        for fingerprint, kind in {fingerprint: kind for kind, fingerprint in found}.items():
             where = {key: data[key] for key in ("role", "name", "call_id") if key in data}
             place = {"sequence": event["sequence"], "type": event["type"], "kind": kind, **where}
             places.setdefault(fingerprint, []).append(place)

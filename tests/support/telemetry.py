@@ -1,10 +1,13 @@
 """Builds OTLP by hand, for cases that no capture has."""
 
+import base64
 import itertools
 import json
 import random
+import re
 import string
 
+from google.protobuf.json_format import MessageToJson
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue, KeyValueList
@@ -151,3 +154,11 @@ def logs_body(logs):
     request = ExportLogsServiceRequest()
     request.resource_logs.add().scope_logs.add(scope={"name": "test"}, log_records=logs)
     return request.SerializeToString()
+
+
+def as_json(signal, body):
+    """A protobuf export as OTLP/JSON."""
+    request = (ExportTraceServiceRequest if signal == "traces" else ExportLogsServiceRequest).FromString(body)
+    written = MessageToJson(request, indent=None, use_integers_for_enums=True)
+    ids = r'("(?:traceId|spanId|parentSpanId)": ")([^"]*)'
+    return re.sub(ids, lambda found: found[1] + base64.b64decode(found[2]).hex(), written).encode()

@@ -1,7 +1,7 @@
 """The first tables."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Text
+from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Text, text
 
 revision = "0001"
 down_revision = None
@@ -45,11 +45,26 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("runs_by_run_id", "runs", ["run_id"], unique=True)
+    stale = text("version != summary_version")
+    op.create_index("runs_to_summarise", "runs", ["id"], sqlite_where=stale, postgresql_where=stale)
     op.create_table(
         "seals",
         Column("run_id", Text, primary_key=True),
         Column("last_chunk", BigInteger, nullable=False),
         Column("source", Text, nullable=False),
+        Column("exported", Boolean, nullable=False),
         Column("report", LargeBinary, nullable=False),
         Column("document", LargeBinary, nullable=False),
     )
+    op.create_index("seals_by_exported", "seals", ["exported"])
+    op.create_table(
+        "outbox",
+        Column("id", serial, primary_key=True),
+        Column("trace", Text, nullable=False),
+        Column("signal", Text, nullable=False),
+        Column("arrival_ms", BigInteger, nullable=False),
+        Column("leased_until_ms", BigInteger, nullable=False),
+        Column("body", LargeBinary, nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("outbox_by_trace", "outbox", ["trace"])

@@ -1,0 +1,1 @@
+"""Passes redacted telemetry and sealed documents on."""

@@ -1,0 +1,31 @@
+"""Looks into a store as someone with its files could."""
+
+import re
+from pathlib import Path
+
+import zstandard
+from sqlalchemy import select
+
+from otel_bridge.store.schema import metadata
+
+
+def _with_frames(data):
+    """The bytes, and whatever each zstd frame in them gives before it breaks off."""
+    yield data
+    for frame in re.finditer(re.escape(zstandard.FRAME_HEADER), data):
+        try:
+            yield zstandard.ZstdDecompressor().decompressobj().decompress(data[frame.start() :])
+        except zstandard.ZstdError:
+            continue
+
+
+def everything_stored(store, location):
+    """Every row unpacked; and for SQLite, every frame in its files, also in free pages and the log."""
+    with store.database.read() as connection:
+        cells = [
+            cell for table in metadata.tables.values() for row in connection.execute(select(table)) for cell in row
+        ]
+    found = [cell if isinstance(cell, bytes) else str(cell).encode() for cell in cells]
+    if isinstance(location, Path):
+        found += [path.read_bytes() for path in location.glob("*.db*")]
+    return b"\n".join(part for data in found for part in _with_frames(data))
