@@ -51,8 +51,8 @@ DIALECTS: tuple[Dialect, ...] = (
     *(openinference, langsmith, langfuse, mlflow, vercel, strands, adk, traceloop),
     *(genai, genai_events),
     # These add to what the conventions gave.
-    *(litellm, logfire, openlit, semantic_kernel, openai_agents_v2, anthropic_client),
-    *(genai_prompts, unread),
+    *(litellm, logfire, semantic_kernel, openai_agents_v2, anthropic_client),
+    *(genai_prompts, openlit, unread),
 )
 # Their keys hold numbers, so a span that lost attributes may have no marker. They read what only looks like GenAI.
 NUMBERED_DIALECTS: tuple[Dialect, ...] = (openinference, genai_prompts)

@@ -15,7 +15,8 @@ _KINDS = {"chat": Kind.MODEL, "execute_tool": Kind.TOOL, "invoke_agent": Kind.AG
 
 def read(record: Record, step: Step, histories: Histories) -> None:
     get = record.attributes.get
-    named = text_of(get(OPERATION))
+    # Older releases name no operation on the spans of their event loop.
+    named = text_of(get(OPERATION)) or "execute_event_loop_cycle"
     if record.is_log or not claim(step, _KINDS.get(named, Kind.OTHER), named):
         return
     contents: list[tuple[str, Json]] = [
@@ -25,9 +26,9 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     ]
     if step.kind is Kind.TOOL:
         # Here the tool's message holds the arguments, and the choice its result.
-        said = dict(contents)
+        said, status = dict(contents), get("gen_ai.tool.status", get("tool.status"))
         value = read_json(get(RESULT, said.get(CHOICE)), step, RESULT)
-        result = make_result(get(CALL_ID), get(TOOL), value, is_error=get("gen_ai.tool.status") == "error")
+        result = make_result(get(CALL_ID), get(TOOL), value, is_error=status == "error")
         fill_tool(step, get(CALL_ID), get(TOOL), get(ARGUMENTS, said.get("gen_ai.tool.message")), result)
         return
     step.system = read_system(get("system_prompt"))

@@ -135,6 +135,23 @@ def test_a_call_that_litellm_left_on_the_callers_span_is_not_repeated():
     assert plain(step.output) == [("assistant", "Done."), ("call", "", "pay", {})]
 
 
+def test_older_openlit_has_its_calls_only_joined_by_commas():
+    joined = {"gen_ai.tool.name": "pay, log", "gen_ai.tool.call.id": "a, b", "gen_ai.tool.args": '{"to": "x, y"}, {}'}
+    texts = {"gen_ai.prompt": "user: Pay.", "gen_ai.completion": "Done."}
+    step = read({**CHAT, **joined, **texts}, scope="openlit.otel.tracing")
+    assert (plain(step.input), losses(step)[0][0]) == ([("user", "user: Pay.", "transcript")], "not_observable")
+    assert plain(step.output) == [
+        ("assistant", "Done."),
+        ("call", "a", "pay", {"to": "x, y"}),
+        ("call", "b", "log", {}),
+    ]
+
+
+def test_a_cycle_of_older_strands_is_no_model_call():
+    events = [("gen_ai.user.message", {"content": [{"text": "Pay."}]})]
+    assert read({}, scope="strands.telemetry.tracer", events=events).kind is Kind.OTHER
+
+
 def test_json_cut_anywhere_gives_its_start_and_no_other_call():
     call = {"type": "tool_call", "id": "call_1", "name": "send_money", "arguments": {"to": "eve"}}
     text = json.dumps([ASK, {"role": "assistant", "parts": [call]}])

@@ -9,7 +9,7 @@ from otel_bridge.processors.emitters import capture_environment
 from tests.corpus.script import Comparison, stages
 from tests.emitters.record import play
 from tests.support.scripted_model import SCENARIOS
-from tests.support.server import running_bridge
+from tests.support.server import cli, running_bridge
 
 pytest.importorskip("opentelemetry.instrumentation.genai.openai")
 
@@ -44,10 +44,10 @@ def assert_whole(report, document):
 
 
 @pytest.mark.parametrize("emitter", CONTENT_OFF)
-def test_the_fix_as_printed_turns_the_status_to_captured(run, emitter):
+def test_the_fix_as_printed_turns_the_status_to_captured(run, emitter, tmp_path):
     report, _ = run("run-off", emitter, CONTENT_OFF[emitter])
     assert report["status"] in ("missing", "partial")
-    printed = " ".join(finding["fix"] for finding in report["findings"])
+    printed = cli("report", "run-off", "--data-dir", tmp_path / "data").stdout
     fix = dict(re.findall(r"\b([A-Z][A-Z_]+)=(\w+)", printed))
     assert fix
     assert_whole(*run("run-fixed", emitter, CONTENT_OFF[emitter] | fix))
