@@ -33,7 +33,10 @@ class Connection:
 
     async def list_tools(self) -> list[types.Tool]:
         """Every page of the server's tools. Raises ToolboxError."""
-        with (await self._live_session()).use() as client:
+        return await self._list_tools(await self._live_session())
+
+    async def _list_tools(self, session: "_Session") -> list[types.Tool]:
+        with session.use() as client:
             if client.server_capabilities.tools is None:
                 return []
             tools: list[types.Tool] = []
@@ -46,6 +49,7 @@ class Connection:
                     raise self._error("did not list its tools", error) from None
                 tools += page.tools
                 if not (cursor := page.next_cursor):
+                    session.has_listed = True
                     return tools
         raise ToolboxError(f"MCP server {self.server.name!r} lists more than {MAX_PAGES} pages of tools.")
 
@@ -53,6 +57,9 @@ class Connection:
         span.set_attributes({"mcp.method.name": "tools/call", **self.server.span_attributes})
         try:
             session = await self._live_session()
+            # The SDK checks results against the schemas that it saw listed, and would fetch only the first page.
+            if not session.has_listed:
+                await self._list_tools(session)
         except ToolboxError as error:
             return ToolResult(f"{error} The call was not sent.", ErrorType.UNAVAILABLE)
         with session.use() as client, anyio.move_on_after(timeout_seconds):
@@ -122,6 +129,7 @@ class _Session:
     _client: Client
 
     def __init__(self, server: Server) -> None:
+        self.has_listed = False
         self._settled = asyncio.Event()
         self._released = asyncio.Event()
         self._scope = anyio.CancelScope()

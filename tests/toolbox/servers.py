@@ -48,8 +48,8 @@ class ServerUnderTest:
             self.process.communicate()
             self.process = None
 
-    def offer(self, *names, schema=None):
-        tools = [{"name": name, "inputSchema": schema or {"type": "object"}} for name in names]
+    def offer(self, *names, schema=None, **fields):
+        tools = [{"name": name, "inputSchema": schema or {"type": "object"}, **fields} for name in names]
         (self.folder / "extra.json").write_text(json.dumps(tools))
 
     @property

@@ -74,6 +74,14 @@ async def test_a_server_that_is_down_is_reported_as_not_called(tmp_path):
             assert (await toolbox.call("pid")).error is None
 
 
+async def test_results_are_still_checked_against_their_schema_after_reconnecting(tmp_path):
+    server = ServerUnderTest(tmp_path)
+    server.offer("report", outputSchema={"type": "object"})
+    async with Toolbox([server.config()]) as toolbox:
+        await toolbox.call("die")
+        assert (await toolbox.call("report")).error is ErrorType.INVALID_RESULT
+
+
 async def test_calls_share_one_process_which_ends_with_the_toolbox(tmp_path):
     async with Toolbox([ServerUnderTest(tmp_path).config()]) as toolbox:
         (pid,) = {(await toolbox.call("pid")).text for _ in range(5)}

@@ -103,7 +103,8 @@ class Response:
         if "arguments" in details:
             details["arguments"] = _decoded(details["arguments"])
         if tool == BING and isinstance(details.get("arguments"), dict):
-            self.searches.append(details["arguments"])
+            details = details["arguments"]
+            self.searches.append(details)
         call = {"type": tool, **details}
         self.parts.append({"type": "server_tool_call", "id": _call_id(item), "name": tool, "server_tool_call": call})
 
