@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
 from otel_bridge.processors.batches import Batch
+from otel_bridge.processors.deltas import Deltas
 from otel_bridge.processors.manual_events import with_short_labels
 from otel_bridge.processors.masking import Masker, sweep_steps
 from otel_bridge.processors.observations import Event, Kind, Loss, Note, Step
@@ -68,6 +69,8 @@ class Journal:
         self._reader, self._masker = TraceReader(_Verbatim()), Masker(self._redactor)
         self._raw: list[Step] = []
         self._safe: list[Step] = []
+        self._deltas = Deltas()
+        self._last_sweeper = 0, Sweeper(redactor.key, ())
         self._in_time = 0
         self._assembled: tuple[object, Run] | None = None
 
@@ -102,9 +105,13 @@ class Journal:
                 except Exception as error:
                     self.add(self._refusal(error))
             self.add(notice(time_ns=time_ns))
-            self.is_closed = True
             self._read()
-            self._in_time = len(self._safe)
+            deltas = self._deltas.redacted(self._masked)
+            self._raw += deltas
+            self._safe += deltas
+            self._deltas, self._in_time, self.is_closed = Deltas(), len(self._safe), True
+        if self._unread:
+            self.on_late(self)
 
     @property
     def late_count(self) -> int:
@@ -116,10 +123,17 @@ class Journal:
         """Assembled from what came in time, and swept of every secret met so far."""
         with self._lock:
             steps = self._timely(self._safe)
-            state = (len(steps), len(learned := self._masker.learned), source)
+            state = (
+                len(steps),
+                0 if self.is_closed else self._deltas.count,
+                len(learned := self._masker.learned),
+                source,
+            )
             if not self._assembled or self._assembled[0] != state:
+                if not self.is_closed:
+                    steps += self._deltas.redacted(self._masked)
                 if learned:
-                    steps = sweep_steps(steps, Sweeper(self._redactor.key, learned))
+                    steps = sweep_steps(steps, self._sweeper())
                 self._assembled = state, Run(self.run_id, steps, source=source, channels=channels)
             return self._assembled[1]
 
@@ -142,13 +156,21 @@ class Journal:
         """A JSON value from outside the run's steps, such as an error to log, without the run's secrets."""
         with self._lock:
             self._read()
-            value = self._redactor.value(value, learned := self._masker.learned)
-            return Sweeper(self._redactor.key, learned).value(value) if learned else value
+            return self._masked(value)
 
     def warn_of_late(self) -> None:
         if not self._has_warned:
             self._has_warned = True
             _log.warning("records of %s came after it was finalized, and are not in its document", self.run_id)
+
+    def _masked(self, value: Any) -> Any:
+        value = self._redactor.value(value, self._masker.learned)
+        return self._sweeper().value(value) if self._masker.learned else value
+
+    def _sweeper(self) -> Sweeper:
+        if self._last_sweeper[0] != len(learned := self._masker.learned):
+            self._last_sweeper = len(learned), Sweeper(self._redactor.key, learned)
+        return self._last_sweeper[1]
 
     def _timely(self, steps: list[Step]) -> list[Step]:
         self._read()
@@ -171,7 +193,15 @@ class Journal:
                 self._keep(self._refusal(error))
 
     def _keep(self, step: Step) -> None:
-        step.run_id, step.case_id = self.run_id, self.case_id
+        # Named as by an export's headers. A span that names the run itself counts as a top, whose failure is the run's.
+        step.export_run_id, step.export_case_id = self.run_id, self.case_id
+        step.run_id, step.case_id = step.run_id and self.run_id, ""
+        if self._deltas.hold(step):
+            if self.is_closed:
+                # It is only counted: the stream that it would have to be redacted with is gone.
+                self._deltas = Deltas()
+                self._keep(notice(Note(Loss.REFUSED, "a delta came after the run had ended"), time_ns=step.start_ns))
+            return
         self._masker.redact(safe := copy.copy(step))
         if safe.kind is Kind.MANUAL:
             safe.output = tuple(with_short_labels(item) if isinstance(item, Event) else item for item in safe.output)

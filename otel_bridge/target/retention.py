@@ -3,19 +3,15 @@
 from sqlalchemy import select
 
 from otel_bridge.store import Store
-from otel_bridge.store.schema import State, chunks, links, runs, seals
+from otel_bridge.store.schema import State, runs
 
 
 def keep_newest(store: Store, count: int) -> None:
-    """Only for a Target's own store, where each run's steps are kept under the run's id."""
     older = select(runs.c.run_id).where(runs.c.state == State.SEALED.value).order_by(runs.c.id.desc()).offset(count)
-    emptied = {"state": State.DELETED.value, "secrets": None, "summary": None}
-    with store.database.write() as connection:
-        for run_id in connection.scalars(older).all():
-            connection.execute(chunks.delete().where(chunks.c.trace == run_id))
-            connection.execute(links.delete().where(links.c.run_id == run_id))
-            connection.execute(seals.delete().where(seals.c.run_id == run_id))
-            connection.execute(runs.update().where(runs.c.run_id == run_id), emptied)
+    with store.database.read() as connection:
+        run_ids = connection.scalars(older).all()
+    for run_id in run_ids:
+        store.delete(run_id)
 
 
 def is_deleted(store: Store, run_id: str) -> bool:

@@ -13,8 +13,11 @@ from otel_bridge.processors.plain import plain, text_form
 from otel_bridge.processors.records import Origin, Record, SpanEvent
 
 
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
+def _as_otlp(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return base64.b64encode(data).decode()
 
 
 class RecordMaker:
@@ -62,7 +65,7 @@ class RecordMaker:
             self._origin(emitted.instrumentation_scope),
             dropped_attributes=getattr(log.attributes, "dropped", 0),
             is_log=True,
-            body=plain(log.body, _base64),
+            body=plain(log.body, _as_otlp),
         )
         record.attributes = _mapping(log.attributes, record)
         return record
@@ -82,5 +85,5 @@ def _mapping(attributes: Any, record: Record) -> Mapping[str, Json]:
             if (text := valid_text(value)) is not value:
                 values[key], record.mended = text, True
         elif type(value) is not int:
-            values[key] = plain(value, _base64)
+            values[key] = plain(value, _as_otlp)
     return values if "".join(values).isascii() else {valid_text(key): value for key, value in values.items()}

@@ -59,7 +59,7 @@ class OTelGenAISpanProcessor(SpanProcessor):
         self._bound: ContextVar[Binding | None] = ContextVar("otel_bridge_bound", default=None)
         self._latest: ContextVar[Binding | None] = ContextVar("otel_bridge_latest", default=None)
         self._lock = threading.Lock()
-        self._taps: weakref.WeakKeyDictionary[EvidenceCollector, Tap] = weakref.WeakKeyDictionary()
+        self._taps: weakref.WeakKeyDictionary[EvidenceCollector, weakref.ref[Tap]] = weakref.WeakKeyDictionary()
         self._live: weakref.WeakSet[Binding] = weakref.WeakSet()
         # Both hold runs weakly, and lose a run's entries when the run itself is freed.
         self._by_context: _Index = {}
@@ -190,11 +190,11 @@ class OTelGenAISpanProcessor(SpanProcessor):
         if not isinstance(collector, EvidenceCollector):
             raise ValueError("bind an EvidenceCollector, such as context.observe, or None")
         with self._lock:
-            if (tap := self._taps.get(collector)) is None:
-                tap = self._taps[collector] = Tap(collector.journal)
+            if not ((ref := self._taps.get(collector)) and (tap := ref())):
+                tap = Tap(collector.journal)
+                self._taps[collector] = tap.ref
                 collector.telemetry_source = self.source
-                indexes = ((self._by_context, tap.open), (self._by_span_id, tap.span_ids))
-                weakref.finalize(tap, _forget, tap.ref, indexes).atexit = False
+                weakref.finalize(tap, _forget, tap.ref, self._by_context, self._by_span_id, tap.span_ids).atexit = False
         return Binding(collector, tap)
 
     def _note_stray(self, span: ReadableSpan) -> None:
@@ -218,8 +218,8 @@ def _note_exporters(tap: Tap, names: list[str]) -> None:
         tap.journal.add(notice(*(Note(Loss.RAW_EXPORTER, name) for name in names), time_ns=0))
 
 
-def _forget(ref: "weakref.ref[Tap]", indexes: tuple[tuple[_Index, Any], ...]) -> None:
-    for index, keys in indexes:
+def _forget(ref: "weakref.ref[Tap]", by_context: _Index, by_span_id: _Index, span_ids: set[int]) -> None:
+    for index, keys in ((by_context, by_context.copy()), (by_span_id, span_ids)):
         for key in keys:
             if index.get(key) is ref:
                 index.pop(key, None)
