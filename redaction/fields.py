@@ -22,14 +22,15 @@ _LABELS_VALUE = (
     rf"(?:{QUOTE}?,?\s*(?:{QUOTE}?(?:type|id|class){QUOTE}?[=:] ?{QUOTE}?\w+{QUOTE}?,?\s*)*"
     rf"{QUOTE}?(?:parameter)?value{QUOTE}?{_GAP}[=:]\s*)"
 )
+_HAS_DEFAULT = rf"{QUOTE} \{{\s*(?:\w+ *= *[^\n]*\n\s*)*?default *= *"
 _IN_ELEMENT = rf"(?:(?: [\w:]+={QUOTE}[^<>{QUOTES}]*{QUOTE})*>|{QUOTE}>|</\w+>\s*<(?:string|value|td|dd)>)"
 _OWNER = r" (?:for|of|on|to)(?: [\w.@'-]+){1,4}"
 _VERB = (
     rf"(?:(?:{_OWNER})? (?:is now|(?:has been |is |was )?(?:set|reset|changed) to|is|was)[ :]|{_OWNER}:"
-    r"| (?:to|as|ist|es|est|lautet) |是|为|為|は|는|은)"
+    r"| (?:to|as|ist|es|est|lautet|->|-|–|—|→) |是|为|為|は|는|은)"
 )
 # The start of a value that is no plain word. It keeps ordinary sentences off the slow path.
-_NOT_A_WORD = rf"(?:{QUOTE}[\w!#$%&*@^]|“|「|[\w.+/~-]*(?:[0-9!@#$%^&*]|(?-i:[a-z][A-Z])))"
+_NOT_A_WORD = rf"(?:{QUOTE}[\w!#$%&*@^]|“|「|[\w.+/~?()=-]*(?:[0-9!@#$%^&*]|(?-i:[a-z][A-Z])))"
 
 _OPENS = local(f"{QUOTE}|“|「")
 _BACKWARD_NAME = local(r"[\w.-]*")
@@ -45,6 +46,7 @@ _JSON_LITERAL = local(r"\s{0,80}(-?\d[\d.eE+-]{0,200}|true|false|null)(?=[\s,\]}
 _CONTAINER = local(rf"[\[{{][\[{{\s]{{0,200}}(?:[\]}}](?!\w)|{QUOTE}|(?:-?\d[\d.eE+-]*|true|false|null)[\s,\]])")
 _OPENS_TAG = local(r"<(?:\w+:)?$")
 _OPENS_CELL = local(r"\|[\w *`]*$")
+_LAST_CELL = local(rf"[^\s,{QUOTES}]{{1,4096}}(?=[\r\n{QUOTES}]|$)")
 _UNPACKS = local(r"\w, (?:\w+\.)?$")
 # Another flag, a name in a usage line, or a sentence about the flag.
 _NO_ARGUMENT = local(
@@ -110,10 +112,23 @@ def _labelled(data: bytes, site: Site) -> list[Finding]:
     return _assigned(data, Site(site.name.upper(), b"", site.role, separator, site.value_start))
 
 
+def _defaulted(data: bytes, site: Site) -> list[Finding]:
+    """A Terraform variable."""
+    return read_value(data, site.value_start, site.role, Setting.CODE)
+
+
+def _listed(data: bytes, site: Site) -> list[Finding]:
+    """A line of CSV that holds a name and its value."""
+    cell = _LAST_CELL.match(data, site.value_start) if site.before[-1:] in b'\n"\x01\x02' else None
+    return whole_value(data, cell.start(), cell.end(), site.role, Setting.LOOSE) if cell else []
+
+
 def _in_element(data: bytes, site: Site) -> list[Finding]:
     is_tag = site.separator[:1] in b"> "
     if is_tag and not _OPENS_TAG.search(site.before):
         return []
+    if site.before.endswith(b"/"):
+        return []  # The end of a link's address.
     if data.startswith(b"<![CDATA[", site.value_start):
         return read_value(data, site.value_start, site.role, Setting.DATA)
     text = _ELEMENT_TEXT.match(data, site.value_start)
@@ -174,7 +189,7 @@ def _site(data: bytes, start: int, ending_end: int, end: int, names: Names) -> S
     text = name.decode(errors="replace")
     role = names.role(text)
     # In prose the word before belongs to the name: "API key", "page token".
-    if text.lower() in ("key", "token", "secret") and (earlier := _EARLIER_WORD.match(behind, length)):
+    if text.lower() in ("key", "token", "secret", "pass") and (earlier := _EARLIER_WORD.match(behind, length)):
         role = names.role(f"{earlier[1][::-1].decode()} {text}")
     return role and Site(name, behind[length : length + 40][::-1], role, data[ending_end:end], end)
 
@@ -200,8 +215,10 @@ def field_rules(names: Names, ending: str) -> list[Rule]:
     return [
         _rule(names, ending, _ASSIGNS, "", _assigned),
         _rule(names, ending, _LABELS_VALUE, "", _labelled),
+        _rule(names, ending, _HAS_DEFAULT, "", _defaulted),
+        _rule(names, ending, ",", r"[\w!#$%&*+/@^-]", _listed),
         _rule(names, ending, _IN_ELEMENT, "", _in_element),
-        _rule(names, ending, rf"(?:{QUOTE},\s*{QUOTE}|(?:\*\*|`)? +\| +)", "", _paired),
+        _rule(names, ending, rf"(?:{QUOTE},\s*b?{QUOTE}|(?:\*\*|`)? +\| +)", "", _paired),
         _rule(names, ending, rf"(?:\({QUOTE}|{QUOTE}\r?\n\r?\n)", "", _handed_over),
         flag._replace(trigger=rf"(?i)(?:^|\s)--?[a-z-]*(?:{ending}) "),
         _rule(names, ending, rf"(?:(?:\*\*|`)?{_VERB}{_GAP}|[ \t]+)(?:\*\*)?", _NOT_A_WORD, _spoken),

@@ -58,6 +58,7 @@ _ROLES: list[tuple[re.Pattern[str], Role | None]] = [
     (re.compile(f"(?:{ending})$"), role)
     for ending, role in [
         (rf"\b(?:{_NOT_CREDENTIAL}) ?(?:token|key)|\b(?:old ?pwd|existing secret|pull secret)", None),
+        (r"\b(?:boarding|day|season|bus|rail|gate|first|second|forward|backward|render) pass", None),
         (rf"pass ?(?:word|wd|phrase|code)|\w pwd|{_FOREIGN_PASSWORDS.lower().replace('ñ', ' ñ ')}", PASSWORD),
         (
             r"\b(?:db|user|admin|root|smtp|mail|ftp|redis|mysql|pg|ssh|proxy|key|store|require|default) ?(?:pass|pw)",

@@ -27,7 +27,7 @@ _OPENING = local(
 _CLOSING = {"“".encode(): "”".encode(), "‘".encode(): "’".encode(), "「".encode(): "」".encode(), b"<![CDATA[": b"]]>"}
 # What follows the opening quote when that is really the end of a string: `input("Password: ")`.
 _AFTER_STRING = local(
-    rf"[,;)\]}}+.:](?:\s|{QUOTE}|$)|\s|[,;)\]}}]*$|[)}}\]]+[,;.\s{QUOTES}]|\.(?:format|concat)\(|\+\w+\+"
+    rf"[,;)\]}}+.:](?:\s|{QUOTE}|$)|\s|[,;)\]}}]*$|[)}}\]]+[,;.\s{QUOTES}]|\.(?:format|concat)\(|\+\w+\+{QUOTE}"
     rf"|[,:](?:[\[{{]+[\]}}{QUOTES}]|\[*(?:-?\d[\d.eE+-]*|true|false|null)[,\]}}])"
 )
 _SCHEME = local(
@@ -40,13 +40,14 @@ _SENTENCE = local(
     r"|[:.?,]\s|://|\s[-/~]|\n|@[\w-]+\.[a-z]"
 )
 _COOKIE = local(
-    rf" ?([\w.$%-]{{1,100}})={QUOTE}?([^\x00-\x20;,{QUOTES}\x7f-\xff]{{0,4096}})(?:{QUOTE}?;)?| ?[A-Za-z]{{1,20}};"
+    rf" ?([\w.$%-]{{1,100}})={QUOTE}?([^\x00-\x20;,<>{QUOTES}\x7f-\xff]{{0,4096}})(?:{QUOTE}?;)?| ?[A-Za-z]{{1,20}};"
 )
 _SESSION_COOKIE = local(r"(?i)sess|sid|auth|token|jwt|login|remember|secret|key")
 _COOKIE_ATTRIBUTE = local(r"(?i)expires|path|domain|max-age|samesite|_ga\w*|_gid|_fbp")
 _NAMES_COOKIES = local(r"(?i)cookie\W{0,3}[=:].*=[^=;]")
 _IN_QUERY = local(r"[?&][^\s=]*=$")
 _JSON_STRING_END = local(r'["\x01-\x03](?:[\]}\n]|[,:][\s"\x01-\x03\[{\d-]|[,:](?:true|false|null))')
+_LISTED_TOKEN = local(r"[\w.+/=~-]{16,}(?=[,;<])")
 _DOCUMENT = local(rf"[{{\[]+\s*{QUOTE}")
 _URL_ENCODED = local(r"(?:[\w./~-]|%[0-9A-F]{2})+")
 _SEED_PHRASE = local(r"[a-z]{3,8}(?: [a-z]{3,8}){11,23}")
@@ -110,6 +111,8 @@ def _word(data: bytes, start: int, role: Role, setting: Setting) -> list[Finding
     if role.kind != "password" and (scheme := _SCHEME.match(data, start, start + 40)):
         start, role, setting = scheme.end(), Role("token", Grade.MIXED), Setting.DATA
     end = word_end(data, start)
+    if role.kind != "password" and role.needs > Grade.WORDS and (token := _LISTED_TOKEN.match(data, start, end)):
+        end = token.end()
     word = data[start:end]
     if role.kind == "token" and (basic := basic_finding(data, start, end)):
         return [basic._replace(end=_through_word(data, start, end))]

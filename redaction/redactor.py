@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from otel_bridge.redaction.carriers import encoded_secret
 from otel_bridge.redaction.decoding import encode, spellings
 from otel_bridge.redaction.json_values import rebuilt_dict, rebuilt_list
 from otel_bridge.redaction.names import CONFIGURED, LONGEST_NAME, Role, member_role
@@ -15,6 +14,7 @@ from otel_bridge.redaction.rule import Finder, Finding
 from otel_bridge.redaction.scanner import ESCAPE, Scanner
 from otel_bridge.redaction.settings import RedactionSettings
 from otel_bridge.redaction.shapes import SHORTEST_SHAPE
+from otel_bridge.redaction.tables import encoded_secret
 from otel_bridge.redaction.values import Grade, is_worth_sweeping
 from otel_bridge.redaction.verdicts import Setting
 

@@ -16,6 +16,7 @@ from otel_bridge.redaction.private_keys import PRIVATE_KEY_RULE
 from otel_bridge.redaction.rule import Finder, Finding, Rule, gate, local, pattern_rule, searcher
 from otel_bridge.redaction.settings import RedactionSettings
 from otel_bridge.redaction.shapes import shape_rules
+from otel_bridge.redaction.tables import table_rules
 
 # Base64 is decoded only where it encodes one of these, so images and hashes cost nothing.
 _WORTH_DECODING = (
@@ -44,7 +45,7 @@ Gate = Callable[[bytes], list[int] | None]
 @cache
 def _built_in() -> tuple[Gate, list[Rule]]:
     names = Names()
-    rules = [*shape_rules(), PRIVATE_KEY_RULE, *carrier_rules(names), *field_rules(names, NAME_ENDING)]
+    rules = [*shape_rules(), PRIVATE_KEY_RULE, *carrier_rules(), *table_rules(names), *field_rules(names, NAME_ENDING)]
     layers = [decoding.ESCAPE_TRIGGER, decoding.PERCENT_TRIGGER, _BASE64_TRIGGER, IMITATION]
     return gate(layers + [rule.trigger for rule in rules]), rules
 
@@ -138,7 +139,12 @@ class Scanner:
             return found
         plain = decoding.with_plain_quotes(data)
         kept = _merged(
-            [Finding(*match.span(), "kept") for matches in self._kept for match in matches(plain) if match[0]]
+            [
+                Finding(match.start(), match.end(), "kept")
+                for matches in self._kept
+                for match in matches(plain)
+                if match[0]
+            ]
         )
         ends = [stretch.end for stretch in kept]
         return [part for finding in found for part in _outside(data, finding, kept, bisect_right(ends, finding.start))]

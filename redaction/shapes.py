@@ -37,7 +37,7 @@ SHAPES: dict[str, str] = {
     "wandb_key": r"wandb_v1_\w{40,}",
     "apify_token": rf"apify_api_{_A}{{30,}}",
     # Clouds
-    "aws_key_id": r"(?:AKIA|\bASIA|\bABIA|\bACCA)[A-Z0-9]{16}",
+    "aws_key_id": r"AKIA[A-Z0-9]{16}|\bA(?:SIA|BIA|CCA)[A-Z0-9]{16}\b",
     "aws_session_token": rf"(?:IQoJb3JpZ2lu|FwoGZXIvYXdz|FQoGZXIvYXdz){_B}{{60,}}={{0,2}}",
     "aws_bedrock_key": rf"(?:ABSKQmVkcm9ja0FQSUtleS|bedrock-api-key-){_B}{{60,}}={{0,2}}",
     "google_api_key": rf"AIzaSy{_U}{{33,}}|\bAIza{_U}{{35}}",

@@ -27,12 +27,12 @@ _STAND_IN = local(
     r"|[a-z_-]+[-_]here|your[a-z]+)"
 )
 _VOCABULARY = frozenset(
-    b"""none null nil true false undefined yes no on off n/a na nan empty unset not blank todo tbd redacted hidden masked
-    removed filtered omitted placeholder required optional missing invalid incorrect wrong expired unknown error failed
-    ok valid enabled disabled set reset changed updated unchanged correct weak strong default auto include omit
-    inherit same-origin str string text bytes int integer number bool boolean any object dict list char varchar
-    secretstr securestring self this value input new await lambda function async data arg args env file stdin prompt
-    read write user username password passwd pwd pass passphrase token key apikey bearer basic""".split()
+    b"""none null nil true false undefined yes no on off n/a na nan empty unset not blank todo tbd redacted hidden
+    masked removed filtered omitted placeholder required optional missing invalid incorrect wrong expired unknown error
+    failed ok valid enabled disabled set reset changed updated unchanged correct weak strong default auto include
+    omit inherit same-origin str string text bytes int integer number bool boolean any object dict list char
+    varchar secretstr securestring self this value input new await lambda function async data arg args env file stdin
+    prompt read write user username password passwd pwd pass passphrase token key apikey bearer basic""".split()
 )
 _LOCATION = local(
     r"(?s)(?:[a-z][a-z0-9+.:-]{1,20}://|arn:aws|projects/[\w-]+/|[A-Za-z]:\\|~/|\.\.?/).*"
@@ -44,7 +44,7 @@ _ADDRESS = local(r"[\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,}|(?:[a-z0-9-]+
 _OBJECT_ID = local(r"(?:call|toolu|msg|chatcmpl|resp|run|req|thread|asst|file)[_-][\w-]+")
 _TERM = local(
     r"(?i)(?:sha|md|aes|rsa|[hre]s|base|utf|pbkdf|argon|oauth|x|ed|erc|pkcs|u?int|float|varchar|fido|tls|ipv|rfc)"
-    r"[-(]?\d+\)?(?:id)?(?:[-_][a-z]+\d*)*|\d+(?:-\d+)?\+?-[a-z-]+"
+    r"[-(]?\d+(?:\.\d)?\)?(?:id)?(?:[-_][a-z]+\d*)*|\d+(?:-\d+)?\+?-[a-z-]+"
 )
 _PIECE = local(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _NAME = local(r"[\w.'/ -]+|[A-Za-z \x80-\xff]+")

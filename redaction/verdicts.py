@@ -16,7 +16,7 @@ class Setting(Enum):
 
 
 _EXPRESSION = local(
-    r"[&*!(\[{]*(?P<name>(?:[A-Za-z_$]\w*(?:\??\.|->|::))*[A-Za-z_]\w*)"
+    r"[&*!(\[{]*(?P<name>(?:[A-Za-z_$]\w*(?:\??\.|->|::))*\$?[A-Za-z_]\w*)"
     rf"(?:(?P<call>[(\[<](?:[\w.,=*:/\[\]()<>{{}} -]*|[bfr]?{QUOTE}.*))|[!?]|[)\]],?)?"
 )
 _VARIABLE = local(r"(?i)pass|pw|secret|token|key|hash|cred|auth|user")
@@ -62,7 +62,7 @@ def is_code(data: bytes, start: int, end: int, setting: Setting) -> bool:
     if match["call"]:
         is_closed = word[-1] in b"()]" or _CALL_WITH_STRING.match(word, match.end("name"))
         return is_mostly_words(name) or bool(name.islower() and len(name) > 1 and (is_closed or b"." in name))
-    if not name.replace(b"_", b"").isalnum():
+    if not name.translate(None, b"_$").isalnum():
         return bool(is_mostly_words(name) or _ATTRIBUTE.search(name)) and not name[-2:].isdigit()
     if not is_identifier(name) or word.endswith(b"!"):
         return False
