@@ -1,0 +1,58 @@
+"""A run that the bridge starts, from taking its id to sealing it."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from otel_bridge.api.waiting import Call, Ending, Patience, wait_for_telemetry
+from otel_bridge.gateway.environment import RunContext
+from otel_bridge.processors.batches import Batch
+from otel_bridge.processors.collector import EvidenceCollector
+from otel_bridge.processors.observations import Kind, Loss, Step
+from otel_bridge.processors.run import DEFAULT_CHANNELS, DEFAULT_SOURCE
+
+if TYPE_CHECKING:
+    from otel_bridge.bridge import Bridge
+
+
+class Recording:
+    """What the bridge itself sees goes to `observe`, which redacts it. The agent's telemetry comes by the receivers."""
+
+    def __init__(
+        self,
+        bridge: "Bridge",
+        run: RunContext,
+        channels: Sequence[str] = DEFAULT_CHANNELS,
+        source: str = DEFAULT_SOURCE,
+    ) -> None:
+        self.run, self._store = run, bridge.store
+        self.observe = EvidenceCollector(
+            run_id=run.run_id, case_id=run.case_id, observed_channels=channels, redaction=bridge.redactor
+        )
+        self.observe.telemetry_source = source
+
+    def reserve(self, owner: str, *, is_traced: bool = True) -> bool:
+        """Takes the run's id, opens its trace and stores what was observed so far. False if the id was ever used."""
+        run, now = self.run, time.time_ns()
+        opened = Step(run.trace_id, run.span_id, "", now, now, Kind.OPENED, run.run_id, run.case_id)
+        opening = [Batch([opened])] if is_traced else []
+        self.observe.journal.hand_over(opening.append)
+        return self._store.reserve(run.run_id, owner, opening)
+
+    def save(self) -> None:
+        self.observe.journal.hand_over(lambda batch: self._store.write([batch]))
+
+    async def wait(self, patience: Patience, call: Call) -> None:
+        """Waits for the rest of the telemetry. Then records what ended the wait."""
+        ending = await wait_for_telemetry(self._store, self.run.run_id, patience, call)
+        waited_ms = (time.time_ns() - call.end_ns) // 1_000_000
+        self.observe.lifecycle("telemetry_wait", ending.value, **{"otel_bridge.waited_ms": waited_ms})
+        if ending is Ending.DEADLINE:
+            seconds = patience.deadline_seconds
+            self.observe.note(Loss.INTERRUPTED, f"the run's telemetry was not whole {seconds:g} s after its end.")
+
+    def seal(self) -> None:
+        observe = self.observe
+        observe.journal.close(time.time_ns())
+        self.save()
+        self._store.seal(self.run.run_id, source=observe.telemetry_source, channels=observe.observed_channels)
