@@ -87,7 +87,7 @@ def hostile(redactor: Redactor) -> None:
         "mysql -x ",
         "[redacted:",
     ]
-    units += ["a,password\n", "-----BEGIN PRIVATE KEY-----", "Cookie: a=b;", "Bearer ", "cGFzc3dvcmQ9"]
+    units += ["a,password\n", "-----BEGIN PRIVATE KEY-----", "Cookie: a=b;", "Bearer ", "token=", "cGFzc3dvcmQ9"]
     floods: list[tuple[str, Callable[[str], str], Callable[[], str]]] = [
         *((repr(unit), redact, partial(str, unit)) for unit in units),
         ("real tokens", redact, lambda: f"ghp_{letters(36)} "),

@@ -41,6 +41,7 @@ def _kubernetes_secrets(data: bytes) -> Iterator[Finding]:
 
 _HEADING = rf"(?i)[,|\t][ *\"\x01]*[\w -]*{NAME_ENDING}[ *\"\x01]*(?:[,|\t].*)?\r?\n.*[,|\t]"
 _HEADING_CELL = local(r"([\w .-]{0,60})")
+_JSON_AFTER_STRING = local(r'["\x01][\]}:]')
 _CELL = local(rf"[\s*]*{QUOTE}?([^\s{QUOTES}]*)")
 _headings = searcher(rf"(?i)(?:[,|\t][ *\"\x01]*[\w -]*{NAME_ENDING}[ *\"\x01]*(?:[,|\t\r\n]))")
 
@@ -67,7 +68,8 @@ def _table_columns(data: bytes, names: Names) -> Iterator[Finding]:
         roles = _column_roles(data[line_start:at], delimiter, names)
         while any(roles) and at < len(data):
             end = data.find(b"\n", at) + 1 or len(data)
-            cells = data[at:end].split(delimiter, len(roles) - 1)
+            beyond = _JSON_AFTER_STRING.search(data, at, end)
+            cells = data[at : beyond.start() if beyond else end].split(delimiter, len(roles) - 1)
             if len(cells) < len(roles):
                 break
             for role, start, cell in zip(

@@ -220,6 +220,7 @@ LEFT = [
     "$password = $_POST['password'];",
     '<a href="/reset-password">Reset2026</a> Boarding pass: BA2490-12A ASIAPACIFICREGIONSALES2026',
     "Authorization: OAuth2.0",
+    '[["user,password\\n"], 12345678]',
     "if token == expected2 or password != other:",
     'fields = ["username", "password", "email"]',
     '{"type": "password", "label2": "Password", "required": true}',
