@@ -41,7 +41,7 @@ def _kubernetes_secrets(data: bytes) -> Iterator[Finding]:
 
 _HEADING = rf"(?i)[,|\t][ *\"\x01]*[\w -]*{NAME_ENDING}[ *\"\x01]*(?:[,|\t].*)?\r?\n.*[,|\t]"
 _HEADING_CELL = local(r"([\w .-]{0,60})")
-_JSON_AFTER_STRING = local(r'["\x01][\]}:]')
+_JSON_AFTER_STRING = local(r'["\x01-\x04][\]}:]')
 _CELL = local(rf"[\s*]*{QUOTE}?([^\s{QUOTES}]*)")
 _headings = searcher(rf"(?i)(?:[,|\t][ *\"\x01]*[\w -]*{NAME_ENDING}[ *\"\x01]*(?:[,|\t\r\n]))")
 
