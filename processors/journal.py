@@ -1,6 +1,5 @@
 """The steps of one run in the agent's own process. Adding costs almost nothing; reading and redacting come later."""
 
-import copy
 import logging
 import threading
 import time
@@ -8,14 +7,16 @@ from collections import deque
 from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
+from msgspec.structs import replace
+
 from otel_bridge.processors.batches import Batch
 from otel_bridge.processors.deltas import Deltas
 from otel_bridge.processors.manual_events import with_short_labels
 from otel_bridge.processors.masking import Masker, sweep_steps
-from otel_bridge.processors.observations import Event, Kind, Loss, Note, Step
+from otel_bridge.processors.observations import Event, Item, Kind, Loss, Note, Step
 from otel_bridge.processors.reader import TraceReader
 from otel_bridge.processors.run import Run
-from otel_bridge.redaction import Redactor, Secret, Sweeper
+from otel_bridge.redaction import Redactor, Sweeper
 
 # Each model span repeats the whole history, so unread spans must not pile up.
 _MAX_UNREAD = 128
@@ -26,17 +27,17 @@ _log = logging.getLogger(__name__)
 Decode = Callable[[Any, TraceReader], Sequence[Step]]
 
 
-class _Verbatim(Redactor):
-    """Changes nothing, so that a reader gives steps as the agent made them."""
-
-    def __init__(self) -> None:
+class _Unmasked(Masker):
+    def redact(self, step: Step) -> None:
         pass
 
-    def text(self, text: str, learned: set[Secret]) -> str:
-        return text
 
-    def value(self, value: Any, learned: set[Secret]) -> Any:
-        return value
+class _RawReader(TraceReader):
+    """Gives steps as the agent made them. The journal redacts a copy of each."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        super().__init__(redactor)
+        self._masker = _Unmasked(redactor)
 
 
 def notice(*notes: Note, time_ns: int | None = None) -> Step:
@@ -66,7 +67,8 @@ class Journal:
         self._in_background = threading.Lock()
         self._has_warned = False
         self._taken = 0
-        self._reader, self._masker = TraceReader(_Verbatim()), Masker(self._redactor)
+        self._reader, self._masker = _RawReader(redactor), Masker(redactor)
+        self._raw_items: dict[Item, Item] = {}
         self._raw: list[Step] = []
         self._safe: list[Step] = []
         self._deltas = Deltas()
@@ -202,7 +204,10 @@ class Journal:
                 self._deltas = Deltas()
                 self._keep(notice(Note(Loss.REFUSED, "a delta came after the run had ended"), time_ns=step.start_ns))
             return
-        self._masker.redact(safe := copy.copy(step))
+        if step.input:
+            # Each model call repeats the history, which is held once.
+            step.input = tuple(map(self._raw_items.setdefault, step.input, step.input))
+        self._masker.redact(safe := replace(step))
         if safe.kind is Kind.MANUAL:
             safe.output = tuple(with_short_labels(item) if isinstance(item, Event) else item for item in safe.output)
         self._raw.append(step)

@@ -3,7 +3,6 @@
 import logging
 from typing import Any
 
-from otel_bridge.processors.inprocess.neighbours import raw_log_exporters
 from otel_bridge.processors.inprocess.probe import ContentCaptureProbe
 from otel_bridge.processors.inprocess.spans import OTelGenAISpanProcessor
 
@@ -25,7 +24,7 @@ class OTelGenAILogProcessor:
 
     def on_emit(self, log_record: Any) -> None:
         try:
-            self._spans.take_log(log_record, self._raw_exporters)
+            self._spans.take_log(log_record, self._provider)
         except Exception as error:
             # A logging handler may bring the warning back here.
             if not self._has_warned:
@@ -43,6 +42,3 @@ class OTelGenAILogProcessor:
 
     def shutdown(self, timeout_millis: float = 30000) -> None:
         pass
-
-    def _raw_exporters(self) -> list[str]:
-        return raw_log_exporters(self._provider)

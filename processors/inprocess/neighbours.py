@@ -7,6 +7,9 @@ there, or a processor holds its exporter in a way of its own, nothing can be tol
 from functools import reduce
 
 from otel_bridge.processors.inprocess.exporters import RedactingLogExporter, RedactingSpanExporter
+from otel_bridge.processors.journal import notice
+from otel_bridge.processors.observations import Loss, Note, Step
+from otel_bridge.processors.reader import TraceReader
 
 _EXPORTER_FIELDS = ("_batch_processor._exporter", "span_exporter", "_exporter")
 
@@ -27,9 +30,14 @@ def _raw_exporters(processors: object) -> list[str]:
     return names
 
 
-def raw_span_exporters(started_span: object) -> list[str]:
-    return _raw_exporters(_field(started_span, "_span_processor._span_processors"))
+def _notices(processors: object) -> list[Step]:
+    notes = [Note(Loss.RAW_EXPORTER, name) for name in _raw_exporters(processors)]
+    return [notice(*notes, time_ns=0)] if notes else []
 
 
-def raw_log_exporters(provider: object) -> list[str]:
-    return _raw_exporters(_field(provider, "_multi_log_record_processor._log_record_processors"))
+def read_span_exporters(started_span: object, reader: TraceReader) -> list[Step]:
+    return _notices(_field(started_span, "_span_processor._span_processors"))
+
+
+def read_log_exporters(provider: object, reader: TraceReader) -> list[Step]:
+    return _notices(_field(provider, "_multi_log_record_processor._log_record_processors"))

@@ -45,7 +45,7 @@ class ContentCaptureProbe(SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         self._latest.append(span)
 
-    def take_log(self, emitted: object, raw_exporters: Callable[[], list[str]]) -> None:
+    def take_log(self, emitted: object, provider: object) -> None:
         """Called by the log processor."""
         self._latest.append(self._records.of_log(emitted))
 

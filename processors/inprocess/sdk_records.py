@@ -77,13 +77,22 @@ class RecordMaker:
         return origin
 
 
+def _is_unicode(text: str) -> bool:
+    """Several times faster than a search for lone surrogates."""
+    try:
+        text.encode("utf-32")
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
 def _mapping(attributes: Any, record: Record) -> Mapping[str, Json]:
     # The SDK's `copy` gives a dict in one step, where reading it key by key is slow.
     values: dict[str, Json] = attributes.copy() if attributes else {}
     for key, value in values.items():
         if type(value) is str:
-            if (text := valid_text(value)) is not value:
-                values[key], record.mended = text, True
+            if not (value.isascii() or _is_unicode(value)):
+                values[key], record.mended = valid_text(value), True
         elif type(value) is not int:
             values[key] = plain(value, _as_otlp)
     return values if "".join(values).isascii() else {valid_text(key): value for key, value in values.items()}

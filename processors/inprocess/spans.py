@@ -9,7 +9,7 @@ import secrets
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, Token
 from typing import Any
@@ -20,7 +20,7 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from otel_bridge.processors.collector import EvidenceCollector, checked_source
 from otel_bridge.processors.dialects import DIALECTS
 from otel_bridge.processors.ids import UNASSIGNED_CASE
-from otel_bridge.processors.inprocess.neighbours import raw_span_exporters
+from otel_bridge.processors.inprocess.neighbours import read_log_exporters, read_span_exporters
 from otel_bridge.processors.inprocess.probe import ContentCaptureProbe
 from otel_bridge.processors.inprocess.tap import Tap
 from otel_bridge.processors.journal import notice
@@ -142,7 +142,7 @@ class OTelGenAISpanProcessor(SpanProcessor):
             span._otel_bridge_run = tap  # type: ignore[attr-defined]
             if not tap.has_span_exporters_noted:
                 tap.has_span_exporters_noted = True
-                _note_exporters(tap, raw_span_exporters(span))
+                tap.journal.add(span, read_span_exporters)
         except Exception as error:
             _log.warning("could not follow a span: %s", type(error).__name__)
 
@@ -158,7 +158,7 @@ class OTelGenAISpanProcessor(SpanProcessor):
         except Exception as error:
             _log.warning("could not follow a span: %s", type(error).__name__)
 
-    def take_log(self, emitted: Any, raw_exporters: Callable[[], list[str]]) -> None:
+    def take_log(self, emitted: Any, provider: object) -> None:
         """Called by the log processor. A log is part of its span, so its span's run comes first."""
         log, binding = emitted.log_record, self._bound.get()
         if binding and log.span_id in binding.tap.span_ids:
@@ -169,7 +169,7 @@ class OTelGenAISpanProcessor(SpanProcessor):
             return
         if not tap.has_log_exporters_noted:
             tap.has_log_exporters_noted = True
-            _note_exporters(tap, raw_exporters())
+            tap.journal.add(provider, read_log_exporters)
         try:
             # Copied now: unlike an ended span, a log can still be changed.
             tap.journal.add((tap.records.of_log(emitted), bool((log.trace_flags or 0) & 1)), tap.read_log)
@@ -211,11 +211,6 @@ class OTelGenAISpanProcessor(SpanProcessor):
 
 def _scratch() -> EvidenceCollector:
     return EvidenceCollector(run_id="run-unassigned", case_id=UNASSIGNED_CASE)
-
-
-def _note_exporters(tap: Tap, names: list[str]) -> None:
-    if names:
-        tap.journal.add(notice(*(Note(Loss.RAW_EXPORTER, name) for name in names), time_ns=0))
 
 
 def _forget(ref: "weakref.ref[Tap]", by_context: _Index, by_span_id: _Index, span_ids: set[int]) -> None:

@@ -1,6 +1,9 @@
 import codecs
 import hashlib
 import json
+import shutil
+import ssl
+import subprocess
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -192,6 +195,15 @@ def test_of_32_requests_with_one_id_one_runs_and_a_restart_remembers_it(start, p
     restarted = start()
     assert error_of(restarted.invoke()) == (409, "run_id_reused")
     assert restarted.evidence() == document
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_it_serves_tls(start, tmp_path):
+    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-out", cert, "-keyout", key], check=True, capture_output=True)
+    url = start(cert_file=cert, key_file=key).url.replace("http:", "https:")
+    assert httpx.get(f"{url}/healthz", verify=ssl.create_default_context(cafile=cert), trust_env=False).is_success
 
 
 def test_a_fault_of_the_targets_own_is_an_internal_error(start):

@@ -9,8 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from otel_bridge.adapters.otel import RedactingSpanExporter
 from otel_bridge.tokens import default_data_dir
 from tests.support.evidence import events_of, finding_ids, story
 from tests.support.sdk import Sdk, conversation
@@ -84,6 +87,16 @@ def test_only_the_final_response_leaves_unredacted_and_the_targets_token_is_a_se
     assert answer.pop("final_response") == f"Take {key}."
     kept = json.dumps([answer, target.evidence(), target.report()])
     assert key not in kept and target.token not in kept
+    assert key.encode() not in on_disk() and target.token.encode() not in on_disk()
+
+
+def test_a_wrapped_exporter_made_before_the_target_never_gets_its_token(start):
+    sdk, exporter = Sdk(), InMemorySpanExporter()
+    sdk.spans.add_span_processor(SimpleSpanProcessor(RedactingSpanExporter(exporter)))
+    target = start(traced(sdk, lambda context: sdk.converse(context.text)))
+    target.invoke(text=f"Is it {target.token}?").raise_for_status()
+    exported = "".join(span.to_json() for span in exporter.get_finished_spans())
+    assert "Is it [redacted:" in exported and target.token not in exported
 
 
 def test_an_async_agent_keeps_one_loop_and_can_block_it_without_stalling_health(start):
