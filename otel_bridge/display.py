@@ -195,6 +195,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def count_of(summary: dict[str, Json], key: str) -> str:
+    """Where content is missing, seeing no call does not mean that there was none."""
+    is_unknown = key == "calls" and not summary[key] and summary["status"] != "captured"
+    return "?" if is_unknown else f"{summary[key]:,}"
+
+
 def milliseconds_between(start: str, end: str) -> float:
     return (datetime.fromisoformat(end[:-1]) - datetime.fromisoformat(start[:-1])).total_seconds() * 1000
 

@@ -28,7 +28,7 @@ _NARROWEST = 20
 
 def print_heading(console: Console, document: dict[str, Json]) -> None:
     took = display.milliseconds_between(document["started_at"], document["finished_at"])
-    calls = counted(sum(event["type"] == "tool.call" for event in document["events"]), "tool call")
+    calls = counted(sum(event["type"] == "tool.call" for event in document["events"]), "tool call") + " seen"
     facts = [document["case_id"], f"{display.clock(document['started_at'])} UTC", display.duration(took), calls]
     console.print(_name(document["run_id"], "bold"), _name(" · ".join(facts), "dim"), "", sep="\n", soft_wrap=True)
 
@@ -112,7 +112,7 @@ def print_runs(console: Console, summaries: Sequence[dict[str, Json]]) -> None:
         table.add_column(heading, justify="right")
     for run in summaries:
         status = _name(run["status"] + ("" if run["ended"] else ", open"), _STATUS_STYLES.get(run["status"], ""))
-        numbers = (Text(str(run[key]), "" if run[key] else "dim") for key in counts.values())
+        numbers = (Text(display.count_of(run, key), "" if run[key] else "dim") for key in counts.values())
         started = _name(display.clock(run["started_at"]))
         table.add_row(_name(run["run_id"], "bold"), _name(run["case_id"]), started, status, *numbers)
     table.width = console.measure(table, options=console.options.update_width(1000)).maximum

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option, plain_errors
+from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option, plain_errors, target_option
 from otel_bridge.processors.ids import RUN_PATTERN, is_run_id
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _PARAMETERS = (
     click.argument("files", nargs=-1, type=_FILE),
     data_dir_option,
     config_option,
-    click.option("--target", metavar="ID", help="Read the store of this local Target."),
+    target_option,
     click.option("--url", help="Read from a server, such as http://127.0.0.1:8091."),
     click.option("--token-file", type=click.Path(dir_okay=False, path_type=Path), help="The token for --url."),
     click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts."),
@@ -38,12 +38,12 @@ def source_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @dataclass(frozen=True)
 class Place:
-    files: tuple[Path, ...]
-    data_dir: Path | None
-    config_file: Path | None
-    target: str | None
-    url: str | None
-    token_file: Path | None
+    files: tuple[Path, ...] = ()
+    data_dir: Path | None = None
+    config_file: Path | None = None
+    target: str | None = None
+    url: str | None = None
+    token_file: Path | None = None
 
     @contextmanager
     def opened(self) -> Iterator[list["Source"]]:
@@ -66,11 +66,12 @@ class Place:
             elif self.url and self.token_file:
                 yield [stack.enter_context(ServerSource(self.url, read_bearer_token(self.token_file)))]
             else:
-                yield [StoreSource(stack.enter_context(Store(place)), place) for place in self._stores()]
+                yield [StoreSource(stack.enter_context(Store(place)), place) for place in self.stores()]
         if not is_whole:
             sys.exit(1)
 
-    def _stores(self) -> list[Path | str]:
+    def stores(self) -> list[Path | str]:
+        """Those that exist, of which there is at least one. Raises ValueError."""
         from otel_bridge.config import load_config
         from otel_bridge.store.database import FILE_NAME
         from otel_bridge.tokens import default_data_dir

@@ -15,7 +15,7 @@ from otel_bridge.redaction.placeholder import PLACEHOLDER
 _PREVIEW_CHARS, _PREVIEW_LINES = 700, 10
 _INLINE_JSON_CHARS, _MAX_FIELDS, _MAX_KEY_CHARS = 120, 24, 64
 _MAX_WORDS, _CONTEXT_CHARS = 3000, 160
-_WORD = re.compile(rf"(?:{PLACEHOLDER.pattern}|\w+|\r\n|.\ufe0f?) *", re.DOTALL)
+_WORD = re.compile(rf" ?(?:{PLACEHOLDER.pattern}|\w+|\r\n|.\ufe0f?)", re.DOTALL)
 
 
 def spelled(value: object) -> object:
@@ -116,10 +116,12 @@ def difference(left: Json, right: Json, max_chars: int) -> tuple[Markup, Markup]
 
 def _different_words(left: Json, right: Json, max_chars: int) -> tuple[Markup, Markup]:
     mine, its = ([word[0] for word in _WORD.finditer(text_of(value))] for value in (left, right))
+    if isinstance(left, str) != isinstance(right, str):
+        return _block([(False, "".join(mine))], left, max_chars), _block([(False, "".join(its))], right, max_chars)
     head = _shared_length(iter(mine), iter(its))
     tail = _shared_length(reversed(mine[head:]), reversed(its[head:]))
     middles = mine[head : len(mine) - tail], its[head : len(its) - tail]
-    if max(map(len, middles)) <= _MAX_WORDS and isinstance(left, str) == isinstance(right, str):
+    if max(map(len, middles)) <= _MAX_WORDS:
         found = list(stretches(*middles))
     else:
         found = [(False, range(len(middles[0])), range(len(middles[1])))]

@@ -35,6 +35,8 @@ class Bar(NamedTuple):
     start: float
     width: float
     row: int
+    # Where the next bar of its row starts, which is as far as its label may reach.
+    limit: float = 100
 
 
 class Lane(NamedTuple):
@@ -122,6 +124,7 @@ class RunView:
     def _lane(self, agent: str, name: str, steps: list[dict[str, Json]]) -> Lane:
         bars: list[Bar] = []
         ends: list[tuple[float, int]] = []
+        last_of_row: dict[int, int] = {}
         scale = 100 / max(self.milliseconds, 1)
         for step in steps:
             start = display.milliseconds_between(self.document["started_at"], step["started_at"])
@@ -130,5 +133,9 @@ class RunView:
             row = heapq.heappop(ends)[1] if is_free else len(ends)
             heapq.heappush(ends, (start + step["duration_ms"], row))
             width = min(max(step["duration_ms"] * scale, 0.4), 100)
-            bars.append(Bar(step, round(min(start * scale, 100 - width), 2), round(width, 2), row))
+            bar = Bar(step, round(min(start * scale, 100 - width), 2), round(width, 2), row)
+            if row in last_of_row:
+                bars[last_of_row[row]] = bars[last_of_row[row]]._replace(limit=bar.start)
+            last_of_row[row] = len(bars)
+            bars.append(bar)
         return Lane(agent, name, bars, len(ends))
