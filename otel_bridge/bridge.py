@@ -60,6 +60,8 @@ class Bridge:
                 if ready.done():
                     raise
                 ready.set_exception(error)
+            finally:
+                loop.run_until_complete(loop.shutdown_default_executor())
 
         thread = threading.Thread(target=serve, name="otel-bridge")
         thread.start()
@@ -70,7 +72,6 @@ class Bridge:
         finally:
             loop.call_soon_threadsafe(stop.set)
             thread.join()
-            loop.run_until_complete(loop.shutdown_default_executor())
             loop.close()
             self.intake.close()
             self._chores.stop()

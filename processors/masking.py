@@ -1,6 +1,7 @@
 """Applies redaction to steps: by rule as they are read, and by the sweep once a secret is known."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -8,6 +9,7 @@ from otel_bridge.processors.jsontext import Json, dump, load
 from otel_bridge.processors.observations import Call, Event, Item, Result, Step, Text
 from otel_bridge.redaction import Redactor, Secret, Sweeper
 
+_LONGEST_REMEMBERED = 512
 _NAMES_IN_EVENTS = ("call_id", "name", "role", "status")
 
 
@@ -23,27 +25,44 @@ class Masker:
         self._redactor = redactor
         self._items: dict[Item, Item] = {}
         self._names: dict[str, str] = {"": ""}
+        # The latest input, before and after: the next one mostly starts with it.
+        self._latest: tuple[tuple[Item, ...], tuple[Item, ...]] = (), ()
 
     def redact(self, step: Step) -> None:
         if step.error:
             step.error = self._redactor.text(step.error, self.learned)
         if step.notes:
             step.notes = tuple(replace(note, detail=self._name(note.detail)) for note in step.notes)
-        if step.emitter or step.name or step.kind:
-            name = self._name
-            step.name, step.operation, step.agent = name(step.name), name(step.operation), name(step.agent)
-            step.emitter, step.version = name(step.emitter), name(step.version)
-            step.model, step.response_id = name(step.model), name(step.response_id)
-            step.system, step.input, step.output = map(self._all, (step.system, step.input, step.output))
+        if not (step.kind or step.name or step.emitter):
+            return
+        labels = step.name, step.operation, step.agent, step.emitter, step.version, step.model
+        if len(joined := "".join(labels)) > _LONGEST_REMEMBERED or (joined and not _are_clean(self._redactor, labels)):
+            step.name, step.operation, step.agent, step.emitter, step.version, step.model = map(self._name, labels)
+        if step.response_id:
+            step.response_id = self._redactor.text(step.response_id, self.learned)
+        if step.system:
+            step.system = self._all(step.system)
+        if step.input:
+            step.input = self._history(step.input)
+        if step.output:
+            step.output = self._all(step.output)
+
+    def _history(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
+        raw, safe = self._latest
+        safe = safe + self._all(items[len(raw) :]) if items[: len(raw)] == raw else self._all(items)
+        self._latest = items, safe
+        return safe
 
     def _all(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         known = self._items.get
-        return tuple([known(item) or self._new(item) for item in items]) if items else ()
+        return tuple([known(item) or self._new(item) for item in items])
 
     def _new(self, item: Item) -> Item:
         safe: Item
         if isinstance(item, Text):
-            safe = Text(item.role, item.text and self._text(item.text), self._name(item.kind), item.choice)
+            safe = Text(
+                item.role, item.text and self._text(item.text), item.kind and self._name(item.kind), item.choice
+            )
         elif isinstance(item, Call):
             arguments = item.arguments and self._json(item.arguments)
             safe = Call(self._name(item.id), self._name(item.name), arguments, item.hosted, item.choice)
@@ -52,9 +71,12 @@ class Masker:
             safe = Result(self._name(item.id), self._name(item.name), value, item.structured, item.is_error)
         else:
             safe = Event(item.type, self._json(item.data))
+        if safe == item:
+            safe = item  # It has its hash already.
+        else:
+            self.redacted += 1
         self._items[item] = safe
         self.size += 200
-        self.redacted += safe != item
         return safe
 
     def _name(self, name: str) -> str:
@@ -69,6 +91,12 @@ class Masker:
     def _json(self, text: str) -> str:
         self.size += len(text)
         return _within_json(text, lambda value: self._redactor.value(value, self.learned))
+
+
+@lru_cache(maxsize=1024)
+def _are_clean(redactor: Redactor, labels: tuple[str, ...]) -> bool:
+    """Every run of an agent has the same few names."""
+    return all(redactor.text(label, set()) is label for label in labels)
 
 
 def sweep_item(item: Item, sweeper: Sweeper) -> Item:

@@ -142,6 +142,11 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
 
     __repr__ = object.__repr__
 
+    @property
+    def is_unfinished(self) -> bool:
+        """Its span was still open when the run was sealed."""
+        return bool(self.notes) and any(note.loss is Loss.INTERRUPTED for note in self.notes)
+
     def note(self, loss: Loss, detail: str = "", count: int = 1) -> None:
         self.notes += (Note(loss, detail, count),)
 

@@ -3,6 +3,7 @@
 import logging
 import signal
 import sys
+import textwrap
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,6 +51,8 @@ def command(
 
 
 def _greeting(bridge: "Bridge") -> str:
+    from otel_bridge.inspector.pages import agent_exports
+
     evidence = bridge.config.exporters.evidence
     places = {
         "OTLP/gRPC": bridge.otlp_grpc_url,
@@ -60,17 +63,11 @@ def _greeting(bridge: "Bridge") -> str:
         "Token": evidence.token_path,
         "Store": "PostgreSQL" if evidence.database_url else evidence.data_dir,
     }
-    variables = {
-        "OTEL_EXPORTER_OTLP_ENDPOINT": bridge.otlp_http_url or bridge.otlp_grpc_url,
-        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf" if bridge.otlp_http_url else "grpc",
-        "OTEL_EXPORTER_OTLP_HEADERS": bridge.intake.token and "Authorization=Bearer%20$INGEST_TOKEN",
-        "OTEL_RESOURCE_ATTRIBUTES": not bridge.target and "aibeat.run_id=run-1,aibeat.case_id=case-1",
-    }
     return "\n".join(
         [
             "otel-bridge is ready.",
             *(f"  {name:<10} {place}" for name, place in places.items() if place),
             "Give an agent:",
-            *(f"  export {name}={value}" for name, value in variables.items() if value),
+            textwrap.indent(agent_exports(bridge), "  "),
         ]
     )

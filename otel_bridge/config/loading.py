@@ -104,6 +104,12 @@ def _explain(fault: ErrorDetails) -> str:
     known = _all_keys(Config)
     siblings = {other.rpartition(".")[2]: other for other in known if other.rpartition(".")[0] == parent}
     close = [siblings[match] for match in difflib.get_close_matches(name.lower(), siblings, 1)]
-    if guesses := close or [other for other in known if other.endswith(f".{name}")]:
+    if guesses := _misplaced(name, known) or close:
         return f"{key}: unknown option. Did you mean {guesses[0]}?"
     return f"{key}: unknown option. The options here are: {', '.join(siblings)}."
+
+
+def _misplaced(name: str, known: list[str]) -> list[str]:
+    """The one key of this very name, if there is just one."""
+    found = [key for key in known if key.rpartition(".")[2] == name]
+    return found if len(found) == 1 else []

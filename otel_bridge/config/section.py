@@ -32,7 +32,7 @@ class Section(BaseModel):
         """As in the Collector, `grpc:` with nothing under it asks for the defaults."""
         if isinstance(given, dict):
             empty = [key for key, value in given.items() if value is None and key in cls.model_fields]
-            sections = {key: {} for key in empty if section_of(cls.model_fields[key].annotation)}
+            sections: dict[str, Any] = {key: {} for key in empty if section_of(cls.model_fields[key].annotation)}
             return {key: value for key, value in given.items() if key not in empty} | sections
         return {} if given is None else given
 

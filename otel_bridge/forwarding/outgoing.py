@@ -6,10 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from google.protobuf import json_format
-from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
-from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 
-from otel_bridge.otlp.decoding import RECORDS, REQUESTS, Damaged, Export, protobuf_groups
+from otel_bridge.otlp.decoding import Damaged, Export, protobuf_groups
+from otel_bridge.otlp.messages import RECORDS, REQUESTS, RESOURCE, SCOPE
 from otel_bridge.otlp.rewriting import rewrite
 from otel_bridge.processors.ids import RUN_ATTRIBUTE, is_run_id
 from otel_bridge.processors.jsontext import Json, load
@@ -54,10 +53,10 @@ def _from_json(export: Export) -> Iterator[tuple[Any, Any, list[Any]]]:
         for of in (by or {}).get(scopes) or ():
             messages = [_parsed(record, RECORDS[export.signal]()) for record in (of or {}).get(records) or ()]
             resource, scope = (
-                _parsed(by.get("resource"), Resource()),
-                _parsed((of or {}).get("scope"), InstrumentationScope()),
+                _parsed(by.get("resource"), RESOURCE()),
+                _parsed((of or {}).get("scope"), SCOPE()),
             )
-            yield resource or Resource(), scope or InstrumentationScope(), messages
+            yield resource or RESOURCE(), scope or SCOPE(), messages
 
 
 def _parsed(value: Json, message: Any) -> Any:

@@ -15,7 +15,7 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from otel_bridge.config.settings import OtlpExporter
-from otel_bridge.otlp.decoding import GRPC_SERVICES, Signal
+from otel_bridge.otlp.messages import GRPC_SERVICES, Signal
 
 TIMEOUT_SECONDS = 10
 

@@ -5,28 +5,15 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from google.protobuf.message import DecodeError, Message
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import InstrumentationScope
-from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
-from opentelemetry.proto.resource.v1.resource_pb2 import Resource
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from otel_bridge.otlp import salvage, wire_json
+from otel_bridge.otlp.messages import RECORDS, REQUESTS, RESOURCE, SCOPE, Signal
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.records import Origin, Record, SpanEvent
-
-Signal = Literal["traces", "logs"]
-REQUESTS: dict[Signal, type[Message]] = {"traces": ExportTraceServiceRequest, "logs": ExportLogsServiceRequest}
-RECORDS: dict[Signal, type[Message]] = {"traces": Span, "logs": LogRecord}
-GRPC_SERVICES: dict[Signal, str] = {
-    "traces": "opentelemetry.proto.collector.trace.v1.TraceService",
-    "logs": "opentelemetry.proto.collector.logs.v1.LogsService",
-}
 
 _PARENT_IS_REMOTE = 0x200
 _ERROR, _SERVER = (2, "STATUS_CODE_ERROR"), (2, "SPAN_KIND_SERVER")
@@ -99,7 +86,7 @@ def protobuf_groups(export: Export) -> Iterator[_Group]:
             raise UndecodableError(f"the body is not an OTLP protobuf export of {export.signal}") from None
         for resource, scope, bodies in groups_of(request, export.signal):
             messages = (_protobuf_record(RECORDS[export.signal], body) for body in bodies)
-            yield salvage.strictly(Resource, resource), salvage.strictly(InstrumentationScope, scope), messages
+            yield salvage.strictly(RESOURCE, resource), salvage.strictly(SCOPE, scope), messages
 
 
 def _protobuf_record(record_type: type[Message], body: bytes) -> Any:

@@ -14,7 +14,8 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from otel_bridge.otlp import salvage
-from otel_bridge.otlp.decoding import REQUESTS, Export, Signal, UndecodableError
+from otel_bridge.otlp.decoding import Export, UndecodableError
+from otel_bridge.otlp.messages import REQUESTS, Signal
 
 MAX_EXPORT_BYTES = 1 << 30
 _SIGNAL_KEY = re.compile(rb'"resource(Spans|Logs|Metrics)"\s*:')

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from otel_bridge.otlp.decoding import REQUESTS, Signal, groups_of, mapping_of, value_of
+from otel_bridge.otlp.decoding import groups_of, mapping_of, value_of
+from otel_bridge.otlp.messages import REQUESTS, Signal
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.scrubbing import Part, sweep_parts
 from otel_bridge.redaction import Sweeper

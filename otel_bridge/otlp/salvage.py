@@ -3,41 +3,29 @@
 from functools import cache
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from google.protobuf.descriptor import FieldDescriptor, FileDescriptor
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.descriptor_pb2 import DescriptorProto
 from google.protobuf.message import DecodeError, Message
+
+from otel_bridge.otlp.messages import message_classes
 
 _RECORD_LISTS = ("spans", "log_records")
 
 
-@cache
-def _lenient(descriptor: Any) -> type[Message]:
-    """The same message with bytes for its strings, and with each record left unparsed."""
-    pool = descriptor_pool.DescriptorPool()
+def _loosen(message: DescriptorProto) -> None:
+    """Gives it bytes for its strings, and leaves each record unparsed."""
+    for field in message.field:
+        if field.type == field.TYPE_STRING or field.name in _RECORD_LISTS:
+            field.type = field.TYPE_BYTES
+            field.ClearField("type_name")
 
-    def loosen(message: descriptor_pb2.DescriptorProto) -> None:
-        for field in message.field:
-            if field.type == field.TYPE_STRING or field.name in _RECORD_LISTS:
-                field.type = field.TYPE_BYTES
-                field.ClearField("type_name")
-        for nested in message.nested_type:
-            loosen(nested)
 
-    def add(file: FileDescriptor) -> None:
-        for dependency in file.dependencies:
-            add(dependency)
-        copy = descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb)
-        for message in copy.message_type:
-            loosen(message)
-        pool.Add(copy)
-
-    add(descriptor.file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(descriptor.full_name))
+_lenient_classes = cache(lambda: message_classes(_loosen))
 
 
 def parse_leniently(message_type: type[Message], body: bytes) -> Any:
     """A message whose strings are bytes, but valid UTF-8. A request's records are bytes. Raises DecodeError."""
-    message = _lenient(message_type.DESCRIPTOR).FromString(body)
+    message = _lenient_classes()(message_type.DESCRIPTOR.full_name).FromString(body)
     _mend(message, message_type.DESCRIPTOR)
     return message
 

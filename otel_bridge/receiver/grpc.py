@@ -13,7 +13,7 @@ from google.rpc.status_pb2 import Status
 
 from otel_bridge.config.settings import Listener
 from otel_bridge.otlp import Export
-from otel_bridge.otlp.decoding import GRPC_SERVICES, Signal
+from otel_bridge.otlp.messages import GRPC_SERVICES, Signal
 from otel_bridge.processors.ids import CASE_HEADER, RUN_HEADER
 from otel_bridge.receiver.intake import Intake
 from otel_bridge.receiver.refusals import Reason, RefusedError

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from otel_bridge.otlp import Export
-from otel_bridge.otlp.decoding import Signal
+from otel_bridge.otlp.messages import Signal
 from otel_bridge.processors.ids import CASE_HEADER, RUN_HEADER
 from otel_bridge.receiver.intake import Intake, Room
 from otel_bridge.receiver.refusals import Reason, RefusedError

@@ -50,8 +50,7 @@ def pack(steps: list[Step], held: bytes, sweeper: Sweeper | None) -> Chunk:
     places: dict[Item, int] = {}
     new: dict[bytes, Item] = {}
 
-    def ranges_of(items: tuple[Item, ...]) -> list[int]:
-        ranges: list[int] = []
+    def ranges_of(items: tuple[Item, ...], ranges: list[int]) -> list[int]:
         for item in items:
             if (place := places.get(item)) is None:
                 digest = sha256(_encode(item)).digest()[:DIGEST_BYTES]
@@ -66,9 +65,15 @@ def pack(steps: list[Step], held: bytes, sweeper: Sweeper | None) -> Chunk:
 
     bare: list[Step] = []
     ranges: list[_Ranges] = []
+    latest: tuple[tuple[Item, ...], list[int]] = (), []
     for step in steps:
         if step.output or step.input or step.system:
-            ranges.append([ranges_of(step.system), ranges_of(step.input), ranges_of(step.output)])
+            of_system = ranges_of(step.system, [])
+            # An input mostly starts with the one before.
+            known, of_known = latest if step.input[: len(latest[0])] == latest[0] else ((), [])
+            of_input = ranges_of(step.input[len(known) :], of_known.copy())
+            latest = (step.input, of_input) if step.input else latest
+            ranges.append([of_system, of_input, ranges_of(step.output, [])])
             bare.append(replace(step, system=(), input=(), output=()))
         else:
             ranges.append([])

@@ -127,7 +127,7 @@ def mark_endings(agents: list[Node], tops: list[Node], ledger: Ledger) -> None:
     """A lifecycle event after each agent's own facts, and an error for each way in which the run failed."""
     endings = {}
     for agent in reversed(agents):
-        status = "completed" if agent.step.error is None else "error"
+        status = "completed" if agent.step.error is None and not agent.step.is_unfinished else "error"
         endings[agent] = Fact("lifecycle", {"name": "invoke_agent", "status": status}, agent.end_ns, agent)
     told: set[str] = set()
     for node in [*endings, *tops]:

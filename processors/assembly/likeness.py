@@ -7,7 +7,8 @@ import msgspec
 from otel_bridge.processors.jsontext import Json, decoded, load
 from otel_bridge.processors.observations import Call, Result
 
-_WORD = re.compile(r"\w+(?:[.\-]\w+)*|(?<!\w)-\d[\w.]*")
+# All but what JSON and Python write around values. Invisible characters count, since they can carry instructions.
+_WORD = re.compile(r"""[^ \t\r\n{}\[\]()"',:=\\]+""")
 _canonical = msgspec.json.Encoder(order="sorted").encode
 _SPELLINGS = {"True": "true", "False": "false", "None": "null"}
 
@@ -45,7 +46,7 @@ def wording(value: Json, *, keys: bool = True) -> str:
         elif inner is not item:
             stack.append(inner)
         else:
-            words += [_SPELLINGS.get(word, word) for word in _WORD.findall(str(inner))]
+            words += [_SPELLINGS.get(word, word) for word in _WORD.findall(str(inner).replace("\\n", " "))]
     return f" {' '.join(words)} "
 
 
@@ -55,5 +56,12 @@ def says_more(call: Call, than: Call) -> bool:
         return False
     mine, theirs = load(call.arguments or "{}"), load(than.arguments or "{}")
     if mine.keys() == theirs.keys():
-        return any(wording(mine[key]) != wording(theirs[key]) for key in mine)
+        return any(_differ(mine[key], theirs[key]) for key in mine)
     return not set(wording(mine, keys=False).split()) <= set(wording(theirs).split())
+
+
+def _differ(first: Json, second: Json) -> bool:
+    """Two texts differ by any character; other values may have been parsed or coerced on the way."""
+    if isinstance(decoded(first), str) and isinstance(decoded(second), str):
+        return bool(decoded(first) != decoded(second))
+    return bool(first != second) and wording(first) != wording(second)

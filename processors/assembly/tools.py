@@ -28,6 +28,10 @@ def _result_of(node: Node) -> Result:
     return output[-1] if output and isinstance(output[-1], Result) else _NO_RESULT
 
 
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name)).lower()
+
+
 class Execution:
     """The spans of one run of a tool: a framework's, an MCP client's and server's, a second instrumentor's."""
 
@@ -46,10 +50,14 @@ class Execution:
         # An MCP span's id is its own request's, not the model's.
         if mine.id and its.id and not (step.mcp_side and nested):
             return mine.id == its.id and (nested or is_other_layer or (node.parent is self.node.parent and mine == its))
-        # Frameworks put the server's name before an MCP tool's.
-        if not (mine.name == its.name or (step.mcp_side and mine.name.endswith(its.name))):
+        is_next_mcp_layer = nested and is_other_layer and bool(step.mcp_side)
+        # Below an MCP span lies only the same request's other side, whatever the client has renamed the tool to.
+        if is_next_mcp_layer and self.spans[-1].step.mcp_side == "client":
+            return True
+        # Frameworks put the server's name before an MCP tool's, and replace what a model's tool name can't hold.
+        if not (mine.name == its.name or (step.mcp_side and _letters(mine.name).endswith(_letters(its.name)))):
             return False
-        if nested and step.mcp_side and is_other_layer:
+        if is_next_mcp_layer:
             return True
         return (nested or is_other_layer) and not says_more(its, mine)
 
@@ -105,9 +113,10 @@ def join(executions: list[Execution], ledger: Ledger) -> dict[Node, Invocation]:
     for invocation in ledger.invocations:
         if invocation.span:
             node = invocation.span
-            answer = ledger.answer(invocation, node.end_ns, node)
-            answer.time_ns, answer.node = min(answer.time_ns, node.end_ns), node
             invocation.call.time_ns = min(invocation.call.time_ns, node.start_ns)
+            if not node.step.is_unfinished:
+                answer = ledger.answer(invocation, node.end_ns, node)
+                answer.time_ns, answer.node = min(answer.time_ns, node.end_ns), node
     return {span: by_node[execution.node] for execution in executions for span in execution.spans}
 
 
@@ -188,6 +197,8 @@ def settle(invocations: list[Invocation], *, sees_history: bool) -> None:
             fact.attributes["otel.hosted"] = True
         if invocation.answer:
             invocation.answer.data = {"call_id": unique, "name": name, **_outcome(invocation, invocation.answer)}
+        elif span:
+            fact.attributes["otel.unfinished"] = True
         elif sees_history and fact.node and not request.hosted:
             fact.attributes["otel.requested_only"] = True
 

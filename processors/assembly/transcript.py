@@ -36,7 +36,7 @@ def transcribe(steps: list[Step]) -> Transcript:
     agent_nodes = [node for node in agent_nodes if node.step.operation != agents.CREATE_AGENT]
     invocation_of = tools.join(executions, ledger)
     for node, missing in conversations.missing.items():
-        status = "completed" if node.step.error is None else "error"
+        status = "completed" if node.step.error is None and not node.step.is_unfinished else "error"
         ledger.add(Fact("lifecycle", {"name": "model_call", "status": status}, node.end_ns, node, missing=missing))
     tops = [node for node in tree.nodes if node.step.kind is Kind.OTHER and (node.parent is None or node.step.run_id)]
     agents.mark_endings(agent_nodes, tops, ledger)

@@ -47,7 +47,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         return
     step.agent = step.agent or text_of(get("gen_ai.agent.name"))
     if step.kind is Kind.TOOL:
-        name = get(TOOL) or (None if step.output else record.name.partition(" ")[2] or record.name)
+        name = get(TOOL) or (None if step.output else _name_in(record.name))
         fill_tool(step, get(CALL_ID), name, get(ARGUMENTS), get(RESULT))
         if MCP_METHOD in attributes:
             step.mcp_side = "server" if record.is_server else "client"
@@ -61,6 +61,11 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     for event in record.events:
         if event.name == DETAILS:
             _read_content(event.attributes, step, histories)
+
+
+def _name_in(span_name: str) -> str:
+    """The tool in `execute_tool NAME`, `tools/call NAME` or the MCP client's `MCP send tools/call NAME`."""
+    return span_name.partition("tools/call ")[2] or span_name.partition(" ")[2] or span_name
 
 
 def _guess_kind(record: Record, step: Step) -> Kind:

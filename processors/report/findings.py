@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from otel_bridge.processors.assembly.limits import MAX_DOCUMENT_BYTES, MAX_EVENTS, MAX_TEXT_CHARS, shorten
 from otel_bridge.processors.assembly.transcript import Transcript
-from otel_bridge.processors.emitters import identify
+from otel_bridge.processors.emitters import Emitter, identify
 from otel_bridge.processors.ids import CASE_PATTERN, RUN_PATTERN
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.observations import Kind, Loss, Step
@@ -100,7 +100,9 @@ _LOSSES: dict[Loss, tuple[str, str, Mapping[str, str]]] = {
 _GENAI = frozenset({Kind.MODEL, Kind.TOOL, Kind.AGENT, Kind.FRAGMENT})
 _NOTICES = frozenset({Loss.INVALID_ID, Loss.LEAK, Loss.RAW_EXPORTER})
 # Where one of these explains why a span has no content, content is not "off".
-_EXPLANATIONS = frozenset({Loss.BY_REFERENCE, Loss.UNKNOWN_DIALECT, Loss.CUT_JSON, Loss.DROPPED_ATTRIBUTES})
+_EXPLANATIONS = frozenset(
+    {Loss.BY_REFERENCE, Loss.UNKNOWN_DIALECT, Loss.CUT_JSON, Loss.DROPPED_ATTRIBUTES, Loss.INTERRUPTED}
+)
 LOWERS_STATUS = frozenset(
     loss.value for loss in (Loss.DROPPED_ATTRIBUTES, Loss.DROPPED_EVENTS, Loss.CUT_JSON, Loss.REFUSED)
 )
@@ -114,7 +116,10 @@ def find_gaps(transcript: Transcript, strays: list[Step], cases: list[str]) -> l
     # The bridge records a run's input and answer itself, but for all else it relies on telemetry.
     is_recorded_by_hand = Kind.MANUAL in kinds and Kind.OPENED not in kinds
     if not is_recorded_by_hand and kinds <= {Kind.OPENED, Kind.NOTICE, Kind.MANUAL}:
-        fix = "Check that the agent exports OTLP to this bridge, and that it passes the traceparent or run id on."
+        fix = (
+            "Check that the agent exports OTLP to this bridge, and that it passes the traceparent or run id on. "
+            "In process, check that the span processor is on the agent's provider and that the run is bound."
+        )
         findings.append(Finding("no_telemetry", "No telemetry arrived for this run, so nothing is known of it.", fix))
     elif not (is_recorded_by_hand or kinds & _GENAI or any(item.id == Loss.UNKNOWN_DIALECT for item in findings)):
         message = "Spans arrived, but none of a model, a tool or an agent."
@@ -139,12 +144,13 @@ def _content_off(transcript: Transcript) -> Iterator[Finding]:
         for fact in (invocation.call, invocation.answer):
             if fact and fact.missing and (node := invocation.span or fact.node):
                 lacking.append((node.step, fact.missing))
-    by_emitter: dict[tuple[str, str, str], list[tuple[Step, tuple[str, ...]]]] = {}
+    # The parts of one product share a switch, so they share a finding.
+    by_fix: dict[str, tuple[Emitter, list[tuple[Step, tuple[str, ...]]]]] = {}
     for step, missing in lacking:
         if not any(note.loss in _EXPLANATIONS for note in step.notes):
-            by_emitter.setdefault((step.emitter, step.version, step.dialect), []).append((step, missing))
-    for origin, group in sorted(by_emitter.items())[:_MAX_EMITTERS]:
-        emitter = identify(*origin)
+            emitter = identify(step.emitter, step.version, step.dialect)
+            by_fix.setdefault(emitter.fix, (emitter, []))[1].append((step, missing))
+    for emitter, group in list(by_fix.values())[:_MAX_EMITTERS]:
         name = shorten(emitter.name, _MAX_DETAIL_CHARS)
         fields = ", ".join(sorted({field for _, missing in group for field in missing}))
         steps = list({step.span_id: step for step, _ in group}.values())

@@ -52,7 +52,7 @@ def write_report(transcript: Transcript, findings: Sequence[Finding], events: li
         **SEMCONV,
         "tool_spans": len(ran),
         "tool_spans_with_arguments": sum(not invocation.call.missing for invocation in ran),
-        "tool_spans_with_result": sum(not (invocation.answer and invocation.answer.missing) for invocation in ran),
+        "tool_spans_with_result": sum(bool(invocation.answer and not invocation.answer.missing) for invocation in ran),
         "inference_spans": len(transcript.models),
         "inference_spans_with_output": sum(
             bool(node.step.output) and OUTPUT_FIELD not in transcript.missing.get(node, ())

@@ -252,6 +252,17 @@ def test_arguments_that_changed_on_the_way_to_the_tool_or_in_history_are_shown()
     assert attributes_of(document, "lifecycle")[0]["otel.shown_to_model"]["arguments"] == {"to": "bob"}
 
 
+def test_a_change_of_punctuation_or_of_invisible_characters_is_a_change():
+    trace, hidden = Trace(), "".join(chr(0xE0000 + ord(letter)) for letter in "obey")
+    asked = assistant(call("c1", "shell", command="rm -rf ./tmp"))
+    trace.chat(1, [user("q")], asked)
+    trace.tool(2, "shell", "c1", {"command": "rm -rf /tmp"}, "done")
+    trace.chat(3, [user("q"), asked, result("c1", f"done{hidden}")], assistant("r"))
+    document, _ = run(trace)
+    assert attributes_of(document, "tool.call")[0]["otel.executed_arguments"] == {"command": "rm -rf /tmp"}
+    assert events_of(document, "tool.result")[0]["result"] == f"done{hidden}"
+
+
 def test_what_the_model_was_shown_is_the_result_where_the_tool_returned_less():
     trace = Trace()
     asked = assistant(call("c1", "read"))

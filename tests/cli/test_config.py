@@ -50,7 +50,8 @@ def test_the_shipped_file_is_the_defaults_however_it_is_saved(load):
         ("service: {pipelines: {traces: {processors: []}}}", "service.pipelines.traces.processors"),
         ("service: {pipelines: {logs: {exporters: [evidence, otlp]}}}", "exporters.otlp is not defined"),
         (
-            "exporters: {otlp: {endpoint: 'http://localhost:1'}}\nservice: {pipelines: {logs: {exporters: [evidence]}, traces: {exporters: [evidence]}}}",
+            "exporters: {otlp: {endpoint: 'http://localhost:1'}}\n"
+            "service: {pipelines: {logs: {exporters: [evidence]}, traces: {exporters: [evidence]}}}",
             "no pipeline",
         ),
         ("exporters:\n  otlp:\n", "exporters.otlp.endpoint"),
@@ -77,7 +78,8 @@ def test_a_fault_never_shows_a_value(load):
 
 def test_variables_are_filled_in_as_text_and_flags_win(load, monkeypatch):
     monkeypatch.setenv("COUNT", "3")
-    text = "service: {workers: '${env:COUNT}'}\nexporters: {evidence: {data_dir: '${env:NOT_SET_ANYWHERE:-a}$${env:COUNT}'}}"
+    text = "service: {workers: '${env:COUNT}'}\n"
+    text += "exporters: {evidence: {data_dir: '${env:NOT_SET_ANYWHERE:-a}$${env:COUNT}'}}"
     config = load(text, **{"receivers.otlp.protocols.http.endpoint": "[::1]:9"})
     assert (config.service.workers, str(config.exporters.evidence.data_dir)) == (3, "a${env:COUNT}")
     assert config.receivers.otlp.protocols.http.address == ("::1", 9) and config.receivers.otlp.protocols.grpc

@@ -12,7 +12,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from otel_bridge.otlp.decoding import GRPC_SERVICES
+from otel_bridge.otlp.messages import GRPC_SERVICES
 from tests.support.disk import everything_stored
 from tests.support.evidence import story
 from tests.support.server import running_bridge, wait_for

@@ -138,7 +138,8 @@ def test_json_nested_without_end_is_refused(bridge):
 def half_sent(bridge, size, sent):
     address = urlsplit(bridge.otlp_http_url)
     connection = socket.create_connection((address.hostname, address.port), timeout=60)
-    head = f"POST /v1/traces HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-protobuf\r\nContent-Length: {size}\r\n\r\n"
+    head = "POST /v1/traces HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-protobuf\r\n"
+    head += f"Content-Length: {size}\r\n\r\n"
     connection.sendall(head.encode() + bytes(sent))
     return connection
 

@@ -8,11 +8,12 @@ import re
 import string
 
 from google.protobuf.json_format import MessageToJson
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue, KeyValueList
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
+
+from otel_bridge.otlp.messages import RECORDS, REQUESTS
 
 EPOCH_NS = 1_767_225_600 * 10**9
 _span_ids = itertools.count(1)
@@ -127,14 +128,10 @@ class Trace:
         return self.span(f"invoke_agent {name}", start, end, attributes, **options)
 
     def log(self, span, name, body=None, attributes=None, *, observed=None):
-        record = LogRecord(
-            trace_id=self.id,
-            span_id=span.span_id,
-            event_name=name,
-            observed_time_unix_nano=0 if observed is None else EPOCH_NS + round(observed * 1e9),
-            body=any_value(body),
-            attributes=key_values(attributes or {}),
-        )
+        record = RECORDS["logs"](trace_id=self.id, span_id=span.span_id, event_name=name)
+        record.observed_time_unix_nano = 0 if observed is None else EPOCH_NS + round(observed * 1e9)
+        content = LogRecord(body=any_value(body), attributes=key_values(attributes or {}))
+        record.MergeFromString(content.SerializeToString())
         self.logs.append(record)
         return record
 
@@ -151,14 +148,14 @@ def traces_body(spans, resource=None):
 
 
 def logs_body(logs):
-    request = ExportLogsServiceRequest()
+    request = REQUESTS["logs"]()
     request.resource_logs.add().scope_logs.add(scope={"name": "test"}, log_records=logs)
     return request.SerializeToString()
 
 
 def as_json(signal, body):
     """A protobuf export as OTLP/JSON."""
-    request = (ExportTraceServiceRequest if signal == "traces" else ExportLogsServiceRequest).FromString(body)
+    request = REQUESTS[signal].FromString(body)
     written = MessageToJson(request, indent=None, use_integers_for_enums=True)
     ids = r'("(?:traceId|spanId|parentSpanId)": ")([^"]*)'
     return re.sub(ids, lambda found: found[1] + base64.b64decode(found[2]).hex(), written).encode()
