@@ -14,7 +14,7 @@ from enum import Enum
 from otel_bridge.processors.observations import Kind, Step
 from otel_bridge.processors.report.findings import CONTENT_OFF
 from otel_bridge.processors.run import Run
-from otel_bridge.store import Store
+from otel_bridge.store import Store, StoreUnavailableError
 from otel_bridge.web import in_thread
 
 # How much of a call to an agent may lie outside its spans, for the network and the reply's encoding.
@@ -78,9 +78,13 @@ async def _wait(store: Store, run_id: str, patience: Patience, look: Callable[[]
     version, seen = 0, _Seen.OPEN
     while True:
         now = time.monotonic()
-        if (latest := await in_thread(store.version, run_id)) != version:
-            version, changed = latest, time.monotonic()
-            seen = await in_thread(look)
+        try:
+            if (latest := await in_thread(store.version, run_id)) != version:
+                version, changed = latest, time.monotonic()
+                seen = await in_thread(look)
+        except StoreUnavailableError:
+            # The exporters are being told to try again too, so their batches are late.
+            version, seen = -1, _Seen.OPEN
         # Where nobody has said that the run is over, each arrival may be followed by another batch.
         batches_due = (began if is_over else changed) + patience.batch_seconds
         is_quiet = now - changed >= patience.quiet_seconds
@@ -93,14 +97,19 @@ async def _wait(store: Store, run_id: str, patience: Patience, look: Callable[[]
         await asyncio.sleep(min(max(_POLL_SECONDS, (now - changed) / 20), _SLOWEST_POLL_SECONDS))
 
 
+def is_open(run: Run) -> bool:
+    """Whether its findings say that nothing came, or that a record's parent is missing."""
+    return any(finding.id in ("no_telemetry", "run_not_ended") for finding in run.findings)
+
+
 def _judge(run: Run | None, call: Call | None) -> _Seen:
-    if run is None or (found := {finding.id for finding in run.findings}) & {"no_telemetry", "run_not_ended"}:
+    if run is None or is_open(run):
         return _Seen.OPEN
     spans = [step for step in run.steps if step.kind <= Kind.AGENT]
     if call and call.has_exited and spans and all(span.export_run_id == run.run_id for span in spans):
         return _Seen.WHOLE
     # Content that seems to be switched off may be in logs that are still on their way.
-    if not spans or found & {CONTENT_OFF, "no_genai_spans"}:
+    if not spans or any(finding.id in (CONTENT_OFF, "no_genai_spans") for finding in run.findings):
         return _Seen.CLOSED
     if call is None:
         return _Seen.WHOLE if _ends_with_a_root(spans) else _Seen.CLOSED
@@ -115,7 +124,12 @@ def _ends_with_a_root(spans: list[Step]) -> bool:
     last = max(tops, key=lambda span: span.end_ns, default=None)
     if last is None or last.kind in (Kind.MODEL, Kind.TOOL):
         return False
-    return last.kind is Kind.AGENT or any(span.parent_id == last.span_id for span in spans)
+    children = [span for span in spans if span.parent_id == last.span_id]
+    if last.remote_parent and not any(span.kind in (Kind.MODEL, Kind.AGENT) for span in spans):
+        return False  # A tool's server, which has flushed before the agent that called it.
+    if last.parent_id and not last.remote_parent and any(child.run_id for child in children):
+        return False  # Every span names the run, so naming it doesn't make this one its top.
+    return last.kind is Kind.AGENT or bool(children)
 
 
 def _covers(spans: list[Step], call: Call) -> bool:

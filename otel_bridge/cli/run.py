@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     "--wait",
     "wait_seconds",
     metavar="SECONDS",
-    type=click.FloatRange(0.5, 3600),
+    type=click.FloatRange(0.5, 60),
     default=2,
     help="How long to wait for missing spans once the command has ended. Default: 2.",
 )

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr, model_validator
 
 from otel_bridge.config.codex import CodexSettings
 from otel_bridge.config.section import Duration, Section, UserPath
@@ -34,11 +34,17 @@ def _target_id(name: str) -> str:
     return name
 
 
+# YAML reads `PORT: 80` as a number and `DEBUG: true` as a boolean.
+_AsText = BeforeValidator(lambda value: str(value).lower() if isinstance(value, int | float) else value)
+_Word = Annotated[str, _AsText]
+_Value = Annotated[SecretStr, _AsText]
+
+
 class HttpAgent(Section):
     url: Annotated[str, AfterValidator(_http_url)] = Field(
         repr=False, description="Where each run is posted. It may hold {{run_id}} and {{case_id}}."
     )
-    headers: dict[str, SecretStr] = Field(
+    headers: dict[str, _Value] = Field(
         default={}, description="Sent with each run, such as the agent's own Authorization."
     )
     request: JsonValue = Field(
@@ -72,11 +78,11 @@ class HttpAgent(Section):
 
 
 class CommandAgent(Section):
-    args: list[str] = Field(
+    args: list[_Word] = Field(
         min_length=1, description="The program and its arguments. It reads the input and prints the answer."
     )
     cwd: UserPath | None = Field(default=None, description="Its working directory. Default: the bridge's.")
-    env: dict[str, SecretStr] = Field(default={}, description="Variables to add to the bridge's own.")
+    env: dict[str, _Value] = Field(default={}, description="Variables to add to the bridge's own.")
     capture_content: bool = Field(
         default=False, description="Switch on the emitters' content. The agent's other exporters get it unredacted."
     )

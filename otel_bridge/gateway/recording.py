@@ -4,12 +4,13 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from otel_bridge.api.waiting import Call, Ending, Patience, wait_for_telemetry
+from otel_bridge.api.waiting import Call, Ending, Patience, is_open, wait_for_telemetry
 from otel_bridge.gateway.environment import RunContext
 from otel_bridge.processors.batches import Batch
 from otel_bridge.processors.collector import EvidenceCollector
 from otel_bridge.processors.observations import Kind, Loss, Step
 from otel_bridge.processors.run import DEFAULT_CHANNELS, DEFAULT_SOURCE
+from otel_bridge.web import in_thread
 
 if TYPE_CHECKING:
     from otel_bridge.bridge import Bridge
@@ -44,12 +45,14 @@ class Recording:
 
     async def wait(self, patience: Patience, call: Call) -> None:
         """Waits for the rest of the telemetry. Then records what ended the wait."""
-        ending = await wait_for_telemetry(self._store, self.run.run_id, patience, call)
+        run_id = self.run.run_id
+        ending = await wait_for_telemetry(self._store, run_id, patience, call)
         waited_ms = (time.time_ns() - call.end_ns) // 1_000_000
         self.observe.lifecycle("telemetry_wait", ending.value, **{"otel_bridge.waited_ms": waited_ms})
-        if ending is Ending.DEADLINE:
+        # An open run has a finding that says more.
+        if ending is Ending.DEADLINE and not ((run := await in_thread(self._store.run, run_id)) and is_open(run)):
             seconds = patience.deadline_seconds
-            self.observe.note(Loss.INTERRUPTED, f"the run's telemetry was not whole {seconds:g} s after its end.")
+            self.observe.note(Loss.INTERRUPTED, f"the wait for its telemetry was given up after {seconds:g} s.")
 
     def seal(self) -> None:
         observe = self.observe

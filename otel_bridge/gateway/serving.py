@@ -83,7 +83,7 @@ class Gateway:
         recording = self._reserved.pop(invocation.run_id)
         try:
             return await self._record(invocation.text, recording)
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, StoreUnavailableError):
             recording.observe.note(Loss.INTERRUPTED, "the Target stopped before the run ended.")
             raise
         finally:
