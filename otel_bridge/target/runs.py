@@ -75,6 +75,7 @@ class Runs:
             outcome = await self._outcome(call, ended, collector.journal)
         except asyncio.CancelledError:
             call.cancel()
+            ended.cancel()
             with suppress(RunFailedError):
                 await in_thread(self._finish, collector, CutOffError("the Target stopped before the run ended."))
             raise

@@ -16,13 +16,14 @@ from tests.support.telemetry import assistant, call, result, user
 
 _LOGS = "opentelemetry.sdk.logs" if find_spec("opentelemetry.sdk.logs") else "opentelemetry.sdk._logs"
 logs, log_export = import_module(_LOGS), import_module(f"{_LOGS}.export")
+log_api = import_module(_LOGS.replace(".sdk", ""))
 InMemoryLogExporter = getattr(log_export, "InMemoryLogRecordExporter", None) or log_export.InMemoryLogExporter
 _ENCODER = "opentelemetry.exporter.otlp.proto.common.log_encoder"
 encode_logs = import_module(_ENCODER if find_spec(_ENCODER) else _ENCODER.replace(".log_", "._log_")).encode_logs
 
 
 def global_providers():
-    return trace.get_tracer_provider(), import_module(_LOGS.replace(".sdk", "")).get_logger_provider()
+    return trace.get_tracer_provider(), log_api.get_logger_provider()
 
 
 class _GivenIds(RandomIdGenerator):
@@ -89,6 +90,7 @@ class Sdk:
             ids = trace.get_current_span(context).get_span_context()
             place = {"trace_id": ids.trace_id, "span_id": ids.span_id, "trace_flags": ids.trace_flags}
             attributes = attributes | ({"event.name": name} if name else {})
+            place["severity_number"] = log_api.SeverityNumber.INFO
             logger.emit(logs.LogRecord(body=body, attributes=attributes, resource=logger.resource, **place, **times))
 
     def replay(self, exports):
