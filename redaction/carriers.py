@@ -29,7 +29,7 @@ def _at_each(pattern: str, read: Callable[[bytes, int, int], list[Finding]], tri
                     done = finding.end
                     yield finding
 
-    return Rule(trigger or pattern, find)
+    return Rule(trigger or pattern, find, pattern)
 
 
 def _password_after(data: bytes, _: int, end: int) -> list[Finding]:
@@ -71,7 +71,7 @@ def _option(programs: str, flag: str) -> Rule:
         match = option.match(data, end, end + _LONGEST_COMMAND)
         return _password_after(data, end, match.end()) if match else []
 
-    return _at_each(rf"\b(?:{programs})\b", read, rf"\b(?:{programs}) +(?:-|[^-\n]*\s-)")
+    return _at_each(rf"\b({programs})[ \t]", read, rf"\b(?:{programs}) +(?:-|[^-\n]*\s-)")
 
 
 def carrier_rules() -> list[Rule]:

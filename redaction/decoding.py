@@ -12,8 +12,8 @@ import json
 import re
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from urllib.parse import quote, quote_plus, unquote_to_bytes
 
 from otel_bridge.redaction.rule import local
@@ -25,6 +25,9 @@ _ENTITY = "&(?:quot|apos|amp|lt|gt|#3[49]|#x2[27]);"
 _COLOUR = r"\[[0-9;]{0,24}[mK]"
 
 ESCAPE_TRIGGER = rf"\\[\\\"'/nrtux]|{_ENTITY}|\x1b\["
+# What a JSON decoder would read otherwise than the view does.
+UNLIKE_JSON_TRIGGER = rf"\\(?:[\\bf]|u0022|u001[bB])|{_ENTITY}|\x1b\["
+_from_json = json.JSONDecoder(strict=False).raw_decode
 _BACKSLASHES = (
     # A string that ends in a backslash: part it from the backslashes that belong to the quote.
     r'\\(?:\\(?:\\\\)*(?=")|\\{3}(?:\\{4})*(?=\\")|\\{7}(?:\\{8})*(?=\\{3}")'
@@ -34,32 +37,40 @@ _BACKSLASHES = (
 # `re` skips quickly to a pattern's first byte only where there is just one.
 _BACKSLASH_ESCAPE, _ANY_ESCAPE = local(_BACKSLASHES), local(rf"{_BACKSLASHES}|{_ENTITY}|\x1b{_COLOUR}")
 PERCENT_TRIGGER = r"%(?:25)?(?:0[9AaDd]|2[0267BbCcDdEeFf]|3[AaDd]|40|5[DdFf])|[Bb]earer\+"
-_PERCENT = local(r"%[0-9A-Fa-f]{2}|\+")
+_PERCENT = local(r"%[0-9A-Fa-f]{2}")
+_is_unreserved = re.compile(r"[\w.~-]*", re.ASCII).fullmatch
 _LINE_BREAK = local(r"\s+")
 
 
 class View:
     """`source` with each match of `pattern` replaced by its decoding."""
 
-    def __init__(self, source: bytes, pattern: re.Pattern[bytes], decode: Callable[[bytes], bytes]) -> None:
-        # Offsets at which copied and decoded stretches begin, by turns.
-        self._outer, self._inner = outer, inner = array("q", [0]), array("q", [0])
-        data, copied = bytearray(), 0
-        for match in pattern.finditer(source):
+    def __init__(
+        self, source: bytes, pattern: re.Pattern[bytes], decode: Callable[[bytes], bytes], data: bytes | None = None
+    ) -> None:
+        """`data` is the result, if there was a quicker way to it."""
+        self._pattern, self._decode, self.source = pattern, decode, source
+        self.data = pattern.sub(lambda match: decode(match[0]), source) if data is None else data
+
+    @cached_property
+    def _offsets(self) -> tuple[Sequence[int], Sequence[int]]:
+        """Where copied and decoded stretches begin, by turns: in the source and in the view. Most views never ask."""
+        outer, inner, decode, lost = array("q", [0]), array("q", [0]), self._decode, 0
+        for match in self._pattern.finditer(self.source):
             start, end = match.span()
-            data += source[copied:start]
-            inner.append(len(data))
-            data += decode(match[0])
-            inner.append(len(data))
             outer.append(start)
-            outer.append(copied := end)
-        self.source, self.data = source, bytes(data) + source[copied:]
+            outer.append(end)
+            inner.append(start - lost)
+            lost += end - start - len(decode(match[0]))
+            inner.append(end - lost)
+        return outer, inner
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         """Where a stretch of the view lies in the source."""
-        first, last = bisect_right(self._inner, start) - 1, bisect_left(self._inner, end) - 1
-        outer_start = self._outer[first] + (0 if first % 2 else start - self._inner[first])
-        outer_end = self._outer[last + 1] if last % 2 else self._outer[last] + end - self._inner[last]
+        outer, inner = self._offsets
+        first, last = bisect_right(inner, start) - 1, bisect_left(inner, end) - 1
+        outer_start = outer[first] + (0 if first % 2 else start - inner[first])
+        outer_end = outer[last + 1] if last % 2 else outer[last] + end - inner[last]
         return outer_start, max(outer_start, outer_end)
 
 
@@ -75,28 +86,45 @@ def _decode_escape(token: bytes) -> bytes:
     if b"[" in tail:
         return b""
     if tail.startswith(b"u"):
-        tail = encode(json.loads(b'"' + re.sub(rb"\\*u", rb"\\u", tail) + b'"'))
+        units = bytes.fromhex(tail.translate(None, b"\\u").decode())
+        tail = encode(units.decode("utf-16-be", "surrogatepass"))
         if tail != b'"':
             return tail
     return DOUBLE_QUOTES[depth : depth + 1] if tail == b'"' else _CONTROLS[tail]
 
 
-_decode_short_escape = lru_cache(4096)(_decode_escape)
+class _Decodings(dict[bytes, bytes]):
+    """What each escape of one text stands for."""
+
+    def __init__(self, decode: Callable[[bytes], bytes]) -> None:
+        self._decode = decode
+
+    def __missing__(self, token: bytes) -> bytes:
+        decoded = self[token] = self._decode(token)
+        return decoded
 
 
-def unescaped(data: bytes) -> View:
-    """Without backslash escapes, HTML entities for punctuation, and terminal colours."""
-    pattern = _ANY_ESCAPE if b"&" in data or b"\x1b" in data else _BACKSLASH_ESCAPE
-    return View(data, pattern, lambda token: (_decode_short_escape if len(token) < 32 else _decode_escape)(token))
+def _as_json_string(data: bytes) -> bytes | None:
+    content = data.replace(b'\\"', b"\x01").replace(b'"', b'\\"')
+    try:
+        return encode(_from_json(f'"{content.decode()}"')[0])
+    except ValueError:
+        return None
 
 
-def simply_unescaped(data: bytes) -> bytes:
-    """The commonest escapes decoded as `unescaped` would, at a tenth of the cost. Any other leaves a backslash."""
-    return data.replace(b"\\n", b"\n").replace(b'\\"', b"\x01") if b"\\\\" not in data else data
+def unescaped(data: bytes, *, like_json: bool = False) -> View:
+    """Without backslash escapes, HTML entities for punctuation, and terminal colours.
+
+    `like_json` says that `UNLIKE_JSON_TRIGGER` doesn't match, which makes it ten times cheaper.
+    """
+    pattern = _ANY_ESCAPE if not like_json and (b"&" in data or b"\x1b" in data) else _BACKSLASH_ESCAPE
+    return View(data, pattern, _Decodings(_decode_escape).__getitem__, _as_json_string(data) if like_json else None)
 
 
 def percent_decoded(data: bytes) -> View:
-    return View(data, _PERCENT, lambda token: b" " if token == b"+" else unquote_to_bytes(token))
+    """A plus sign becomes a space, which moves nothing."""
+    spaced = data.replace(b"+", b" ")
+    return View(spaced, _PERCENT, _Decodings(unquote_to_bytes).__getitem__, unquote_to_bytes(spaced))
 
 
 def unwrapped(data: bytes) -> View:
@@ -136,6 +164,8 @@ def base64_forms(value: bytes) -> list[str]:
 
 def spellings(value: str) -> set[str]:
     """`value` as it is, and as JSON and URLs write it."""
+    if _is_unreserved(value):
+        return {value}
     escaped, data = json.dumps(value)[1:-1], encode(value)
     forms = {escaped, escaped.replace("/", "\\/"), json.dumps(value, ensure_ascii=False)[1:-1]}
     forms |= {json.dumps(escaped)[1:-1], quote(data), quote(data, safe=""), quote(data, safe="!*'()"), quote_plus(data)}

@@ -1,12 +1,14 @@
 """Secrets that only the name beside them gives away: in configuration, code, markup, commands and prose."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from otel_bridge.redaction.decoding import DOUBLE_QUOTES
 from otel_bridge.redaction.names import CONFIGURED, LONGEST_NAME, PASSWORD, Names, Role, member_role
 from otel_bridge.redaction.reading import read_value, whole_value, word_end
-from otel_bridge.redaction.rule import QUOTE, QUOTES, Finding, Rule, local, searcher
+from otel_bridge.redaction.rule import QUOTE, QUOTES, Finding, Rule, linear, local
 from otel_bridge.redaction.values import Grade
 from otel_bridge.redaction.verdicts import Setting
 
@@ -194,24 +196,29 @@ def _site(data: bytes, start: int, ending_end: int, end: int, names: Names) -> S
     return role and Site(name, behind[length : length + 40][::-1], role, data[ending_end:end], end)
 
 
-def _rule(names: Names, ending: str, separator: str, value: str, read: Reader) -> Rule:
-    matches = searcher(f"(?i)({ending}){separator}")
+def _rule(names: Names, ending: str, separator: str, value: str, read: Reader, lead: str = "") -> Rule:
+    pattern = f"(?i){lead}({ending})({separator}){value}"
+    compiled = cache(lambda: linear(pattern))
 
     def find(data: bytes) -> Iterator[Finding]:
-        done = 0
-        for match in matches(data):
-            start, end = match.span()
-            if start >= done and (site := _site(data, start, match.end(1), end, names)):
-                for finding in read(data, site):
-                    done = finding.end
-                    yield finding
+        search, at = compiled().search, 0
+        ahead: deque[Finding] = deque()
+        while match := search(data, at):
+            (start, ending_end), at = match.span(1), match.end(2)
+            # A name within a secret is none. One between two secrets of a list or an object has its turn.
+            while ahead and ahead[0].end <= start:
+                ahead.popleft()
+            if not (ahead and ahead[0].start <= start) and (site := _site(data, start, ending_end, at, names)):
+                found = read(data, site)
+                ahead.extendleft(reversed(found))
+                yield from found
+            at -= bool(lead)  # The space after one flag leads the next.
 
-    return Rule(f"(?i)(?:{ending}){separator}{value}", find)
+    return Rule(pattern, find, pattern)
 
 
 def field_rules(names: Names, ending: str) -> list[Rule]:
     """Rules for the names that end in the pattern `ending`."""
-    flag = _rule(names, ending, " ", "", _flagged)
     return [
         _rule(names, ending, _ASSIGNS, "", _assigned),
         _rule(names, ending, _LABELS_VALUE, "", _labelled),
@@ -220,6 +227,6 @@ def field_rules(names: Names, ending: str) -> list[Rule]:
         _rule(names, ending, _IN_ELEMENT, "", _in_element),
         _rule(names, ending, rf"(?:{QUOTE},\s*b?{QUOTE}|(?:\*\*|`)? +\| +)", "", _paired),
         _rule(names, ending, rf"(?:\({QUOTE}|{QUOTE}\r?\n\r?\n)", "", _handed_over),
-        flag._replace(trigger=rf"(?i)(?:^|\s)--?[a-z-]*(?:{ending}) "),
+        _rule(names, ending, " ", "", _flagged, lead=rf"(?:^|[\s\[(={QUOTES}])--?[\w.-]*?"),
         _rule(names, ending, rf"(?:(?:\*\*|`)?{_VERB}{_GAP}|[ \t]+)(?:\*\*)?", _NOT_A_WORD, _spoken),
     ]

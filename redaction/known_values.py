@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator
 from otel_bridge.redaction import decoding
 from otel_bridge.redaction.rule import Finding, Rule, linear
 
+# In a decoded view, a quote may stand as a control code.
+_QUOTES = {ord('"'): r'["\x01-\x05]', ord("'"): r"['\x06]"}
+
 
 def known_value_rule(values: Iterable[str]) -> Rule:
     """A rule that finds each value as it is, and as JSON, URLs and base64 write it."""
@@ -18,7 +21,7 @@ def known_value_rule(values: Iterable[str]) -> Rule:
     width = min(8, *map(len, meanings))
     for form in sorted(meanings, key=len, reverse=True):
         by_start.setdefault(form[:width], []).append(form)
-    pattern = "|".join("".join(rf"\x{byte:02x}" for byte in start) for start in sorted(by_start))
+    pattern = "|".join("".join(_QUOTES.get(byte) or rf"\x{byte:02x}" for byte in start) for start in sorted(by_start))
     starts = linear(pattern)
 
     def find(data: bytes) -> Iterator[Finding]:

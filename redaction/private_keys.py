@@ -9,9 +9,8 @@ from otel_bridge.redaction.values import is_identifier
 _LABEL = "[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 # Between two lines may stand quotes and commas of source code, a comment or diff mark, or a line number.
 _BETWEEN = rf"(?:[\s,>#{QUOTES}]|<br ?/?>|\\|[+-]\s|(?<=\n)-(?!-)|\d{{1,6}}(?:\t|→|[:|] )){{0,100}}"
-_beginnings = searcher(
-    rf"BEGIN {_LABEL}(?:\s+(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n]{{0,80}})*|Private-Lines: \d+"
-)
+_BEGINNING = rf"BEGIN {_LABEL}(?:\s+(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n]{{0,80}})*|Private-Lines: \d+"
+_beginnings = searcher(_BEGINNING)
 _endings = searcher(rf"(?:[A-Za-z0-9+/]{{16,}}\s+)+(?:[A-Za-z0-9+/=]+\s*)?-----END {_LABEL}")
 _LINE = local(rf"(?=({_BETWEEN}))\1([A-Za-z0-9+/=]+)")  # No backtracking: a line number is not a line.
 _CLOSES = local(rf"{_BETWEEN}(?:=[A-Za-z0-9+/]{{4}}\s*)?-{{4,5}} ?END|$|\.\.\.|…|{QUOTE}")
@@ -55,4 +54,4 @@ def _find(data: bytes) -> Iterator[Finding]:
         yield from _body(data, match.start())
 
 
-PRIVATE_KEY_RULE = Rule("PRIVATE KEY(?: BLOCK)? ?-|Private-Lines: ", _find)
+PRIVATE_KEY_RULE = Rule("PRIVATE KEY(?: BLOCK)? ?-|Private-Lines: ", _find, _BEGINNING)

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from otel_bridge.redaction.canaries import Canaries
 from otel_bridge.redaction.decoding import encode, spellings
 from otel_bridge.redaction.json_values import rebuilt_dict, rebuilt_list
 from otel_bridge.redaction.names import CONFIGURED, LONGEST_NAME, Role, member_role
 from otel_bridge.redaction.placeholder import ESCAPE_MARK, Fingerprinter, Secret, placeholder
 from otel_bridge.redaction.reading import whole_value
-from otel_bridge.redaction.rule import Finder, Finding
+from otel_bridge.redaction.rule import Finding
 from otel_bridge.redaction.scanner import ESCAPE, Scanner
 from otel_bridge.redaction.settings import RedactionSettings
 from otel_bridge.redaction.shapes import SHORTEST_SHAPE
@@ -20,6 +21,9 @@ from otel_bridge.redaction.verdicts import Setting
 
 _DEFAULTS = RedactionSettings()
 _is_one_word = re.compile(r"[\w./-]*", re.ASCII).fullmatch
+# No built-in rule finds anything in a short word, or in an id of hexadecimal digits.
+_is_name_or_id = re.compile(rf"(?:call_)?[0-9a-f]{{20,64}}|[\w./-]{{0,{SHORTEST_SHAPE - 1}}}", re.ASCII).fullmatch
+_LONGEST_ID = 70
 _VALUE_NAMES = frozenset({"value", "Value", "ParameterValue"})
 _LABEL_NAMES = ("name", "Name", "key", "Key", "ParameterKey", "header", "field", "label")
 _KUBERNETES_DATA = Role("kubernetes", Grade.NOTHING)
@@ -47,7 +51,8 @@ class Redactor:
         self._key, self._fingerprint = key, Fingerprinter(key)
         self._scanner = Scanner(settings, [*settings.known_values(), *filter(str.strip, known_values)])
         self._suspects = self._scanner.suspects
-        self._shortest = SHORTEST_SHAPE if self._scanner.is_built_in else 0
+        self._shortest = min(_LONGEST_ID, self._scanner.shortest_added)
+        self._canaries = Canaries(settings.keep)
         self._is_plain_name = lru_cache(4096)(self._check_plain_name)
 
     @property
@@ -55,10 +60,11 @@ class Redactor:
         return self._key
 
     def text(self, text: str, learned: set[Secret]) -> str:
-        if len(text) < self._shortest and _is_one_word(text):
+        if len(text) < self._shortest and _is_name_or_id(text):
             return text
         data = text.encode("utf-8", "surrogatepass")
-        return self._replaced(text, data, None, learned) if self._suspects(data) else text
+        hits = self._suspects(data)
+        return self._replaced(text, data, self._scanner.scan(data, hits), learned) if hits else text
 
     def value(self, value: Any, learned: set[Secret]) -> Any:
         if isinstance(value, str):
@@ -126,11 +132,11 @@ class Redactor:
             return [] if data.startswith(b"--") else whole_value(data, 0, len(data), role, setting)
 
         text = str(value)
-        new = self._replaced(text, encode(text), named, learned)
+        data = encode(text)
+        new = self._replaced(text, data, self._scanner.scan(data, self._suspects(data), named), learned)
         return value if new is text else new
 
-    def _replaced(self, text: str, data: bytes, named: Finder | None, learned: set[Secret]) -> str:
-        findings = self._scanner.scan(data, named)
+    def _replaced(self, text: str, data: bytes, findings: list[Finding], learned: set[Secret]) -> str:
         if not findings:
             return text
         result, copied, judged = bytearray(), 0, set()
@@ -143,7 +149,7 @@ class Redactor:
             assert value is not None
             result += quote + placeholder(kind, self._fingerprint(_decoded(value))).encode() + quote
             for secret in (value,) if learn is None else learn:
-                if secret not in judged and is_worth_sweeping(secret):
+                if secret not in judged and is_worth_sweeping(secret) and not self._canaries.may_hold(secret):
                     learned.update(
                         Secret(self._fingerprint(form), len(form), form[:2]) for form in spellings(_decoded(secret))
                     )

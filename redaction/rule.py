@@ -41,19 +41,22 @@ class Rule(NamedTuple):
 
     trigger: str
     find: Finder
+    # Where `find` stops to judge a value, if a text can be crowded with such places: see `floods`.
+    cue: str = ""
 
 
-def _options(unicode: bool) -> Any:
+def _options(unicode: bool, groups: bool = True) -> Any:
     options = re2.Options()
     options.encoding = re2.Options.Encoding.UTF8 if unicode else re2.Options.Encoding.LATIN1
     options.log_errors = False  # RE2 would print the pattern, which may hold a secret.
+    options.never_capture = not groups
     options.max_mem = 64 << 20
     return options
 
 
-def linear(pattern: str, *, unicode: bool = False) -> Any:
+def linear(pattern: str, *, unicode: bool = False, groups: bool = True) -> Any:
     """Compile with RE2. A class matches one byte, or one character if `unicode`."""
-    return re2.compile(pattern.encode(), _options(unicode))
+    return re2.compile(pattern.encode(), _options(unicode, groups))
 
 
 def local(pattern: str) -> re.Pattern[bytes]:
@@ -61,9 +64,9 @@ def local(pattern: str) -> re.Pattern[bytes]:
     return re.compile(pattern.encode())
 
 
-def searcher(pattern: str, *, unicode: bool = False) -> Callable[[bytes], Iterator[Any]]:
+def searcher(pattern: str, *, unicode: bool = False, groups: bool = True) -> Callable[[bytes], Iterator[Any]]:
     """RE2's `finditer`, compiled at first use: most rules never fire."""
-    compiled = cache(lambda: linear(pattern, unicode=unicode))
+    compiled = cache(lambda: linear(pattern, unicode=unicode, groups=groups))
     return lambda data: compiled().finditer(data)
 
 

@@ -1,13 +1,15 @@
 """Runs the rules over a text and over what it encodes, and settles their findings into one list."""
 
 import re
+import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from otel_bridge.redaction import decoding
 from otel_bridge.redaction.carriers import carrier_rules
 from otel_bridge.redaction.fields import field_rules
+from otel_bridge.redaction.floods import SHORTEST_FLOODED, drained, floods
 from otel_bridge.redaction.known_values import known_value_rule
 from otel_bridge.redaction.names import NAME_ENDING, Names
 from otel_bridge.redaction.personal import PERSONAL_RULES
@@ -36,18 +38,24 @@ _WORD_CHARACTER = local(r"[\w\x80-\xff]")
 _DEEPEST_LAYER = 3
 
 # The first triggers of the gate call for decoding; the others belong to rules.
-_ESCAPES, _PERCENT, _BASE64, _IMITATES, _FIRST_RULE = range(5)
+_ESCAPES, _UNLIKE_JSON, _PERCENT, _BASE64, _IMITATES, _KNOWN, _FIRST_RULE = range(7)
+_NOTHING = r"[^\x00-\xff]"
 ESCAPE = ""  # The kind of a finding that marks where an imitated placeholder is to be escaped.
 
 Gate = Callable[[bytes], list[int] | None]
 
 
 @cache
-def _built_in() -> tuple[Gate, list[Rule]]:
+def _built_in_rules() -> list[Rule]:
     names = Names()
-    rules = [*shape_rules(), PRIVATE_KEY_RULE, *carrier_rules(), *table_rules(names), *field_rules(names, NAME_ENDING)]
-    layers = [decoding.ESCAPE_TRIGGER, decoding.PERCENT_TRIGGER, _BASE64_TRIGGER, IMITATION]
-    return gate(layers + [rule.trigger for rule in rules]), rules
+    return [*shape_rules(), PRIVATE_KEY_RULE, *carrier_rules(), *table_rules(names), *field_rules(names, NAME_ENDING)]
+
+
+@lru_cache(maxsize=4)
+def _gate(known: str) -> Gate:
+    """Known values share the one pass of the built-in rules, so they add nothing to the cost of clean text."""
+    layers = [decoding.ESCAPE_TRIGGER, decoding.UNLIKE_JSON_TRIGGER, decoding.PERCENT_TRIGGER, _BASE64_TRIGGER]
+    return gate([*layers, IMITATION, known, *(rule.trigger for rule in _built_in_rules())])
 
 
 class Scanner:
@@ -55,8 +63,8 @@ class Scanner:
 
     def __init__(self, settings: RedactionSettings, known_values: Sequence[str]) -> None:
         self.names = Names(settings.keys)
-        self._gate, self._rules = _built_in()
         self._known = known_value_rule(known_values) if known_values else None
+        self._gate, self._rules = _gate(self._known.trigger if self._known else _NOTHING), _built_in_rules()
         self._kept = [searcher(pattern, unicode=True) for pattern in settings.keep]
         self._added = [pattern_rule(kind, pattern, unicode=True) for kind, pattern in settings.patterns.items()]
         self._added += [PERSONAL_RULES[kind] for kind in settings.personal_data]
@@ -64,61 +72,66 @@ class Scanner:
         if ending := self.names.configured_ending:
             self._added += field_rules(self.names, ending)
         self._added_gate = gate([rule.trigger for rule in self._added], unicode=True) if self._added else None
-        self.is_built_in = not (self._added or self._known)
+        cues = [rule.cue for rule in self._rules + self._added if rule.cue]
+        self._cues = searcher("|".join(f"(?:{cue})" for cue in [IMITATION, *cues]), groups=False)
+        # Only the built-in rules can find anything in a text of fewer characters.
+        self.shortest_added = 0 if self._added else min(map(len, known_values), default=sys.maxsize)
         # Gives something false for most clean text, and never for any other.
-        self.suspects: Callable[[bytes], object] = self._gate if self.is_built_in else self._suspects
+        self.suspects: Callable[[bytes], list[int] | None] = self._suspects if self._added else self._gate
 
-    def _suspects(self, data: bytes) -> object:
-        return (
-            self._gate(data)
-            or (self._added_gate and self._added_gate(data))
-            or (self._known and any(self._known.find(data)))
-        )
+    def _suspects(self, data: bytes) -> list[int] | None:
+        return self._gate(data) or ([_KNOWN] if self._added_gate and self._added_gate(data) else None)
 
-    def scan(self, data: bytes, named: Finder | None = None) -> list[Finding]:
-        """Findings in order, none overlapping. `named` finds what the name of the text's field gives away."""
-        simple = data if self._known else decoding.simply_unescaped(data)
-        found = self._with_escapes(data, 0) if simple == data or self._suspects(simple) else []
+    def scan(self, data: bytes, hits: Sequence[int] | None, named: Finder | None = None) -> list[Finding]:
+        """Findings in order, none overlapping.
+
+        `hits` is what `suspects` gave. `named` finds what the name of the text's field gives away.
+        """
+        found = self._with_escapes(data, 0, hits) if hits else []
         if named:
             found += self._without_kept(data, [_resolved(data, finding) for finding in named(data)])
-        return _merged(found)
+        return _merged(found) if found else found
 
-    def _with_escapes(self, data: bytes, depth: int) -> list[Finding]:
-        hits = self._gate(data) or ()
-        view = decoding.unescaped(data) if _ESCAPES in hits and depth <= _DEEPEST_LAYER else None
+    def _with_escapes(self, data: bytes, depth: int, hits: Sequence[int]) -> list[Finding]:
+        is_escaped = _ESCAPES in hits and depth <= _DEEPEST_LAYER
+        view = decoding.unescaped(data, like_json=_UNLIKE_JSON not in hits) if is_escaped else None
         if not view or view.data == data:
             return self._as_written(data, depth, hits)
-        if _STILL_ESCAPED.search(view.data):
-            inner = self._with_escapes(view.data, depth + 1)
+        if not (inner_hits := self._gate(view.data) or ()) and not self._added and _KNOWN not in hits:
+            return []
+        if _ESCAPES in inner_hits and _STILL_ESCAPED.search(view.data):
+            inner = self._with_escapes(view.data, depth + 1, inner_hits)
         else:
-            inner = self._as_written(view.data, depth, self._gate(view.data) or ())
+            inner = self._as_written(view.data, depth, inner_hits)
         # A known value may itself hold what looks like an escape.
-        known = self._without_kept(data, list(self._known.find(data))) if self._known else []
+        known = self._without_kept(data, list(self._known.find(data))) if self._known and _KNOWN in hits else []
         return known + [_out_of_string(view, finding) for finding in inner]
 
     def _as_written(self, data: bytes, depth: int, hits: Sequence[int]) -> list[Finding]:
         """Among findings for the same stretch the first wins, so rules run from the most specific to the least."""
-        rules = [self._known] if self._known else []
+        rules = [self._known] if self._known and _KNOWN in hits else []
         if self._added_gate:
             rules += [self._added[hit] for hit in sorted(self._added_gate(decoding.with_plain_quotes(data)) or ())]
         rules += [self._rules[hit - _FIRST_RULE] for hit in sorted(hits) if hit >= _FIRST_RULE]
-        found = [_resolved(data, finding) for rule in rules for finding in rule.find(data)]
+        may_flood = len(data) >= SHORTEST_FLOODED and (_IMITATES in hits or any(rule.cue for rule in rules))
+        found = floods(data, self._cues(data)) if may_flood else []
+        calm = drained(data, found) if found else data
+        found += [_resolved(data, finding) for rule in rules for finding in rule.find(calm if rule.cue else data)]
         if _PERCENT in hits and depth < _DEEPEST_LAYER:
-            found += self._in_percent_encoding(data, depth + 1)
+            found += self._in_percent_encoding(calm, depth + 1)
         if _BASE64 in hits and depth < _DEEPEST_LAYER:
-            found += self._in_base64(data, depth + 1)
+            found += self._in_base64(calm, depth + 1)
         found = self._without_kept(data, found)
         if _IMITATES in hits:
-            found += [Finding(match.end() - 1, match.end(), ESCAPE, b"", ()) for match in _imitations(data)]
+            # What is kept may lie within a flood.
+            imitations = _imitations(data if self._kept else calm)
+            found += [Finding(match.end() - 1, match.end(), ESCAPE, b"", ()) for match in imitations]
         return found
 
     def _in_percent_encoding(self, data: bytes, depth: int) -> Iterator[Finding]:
         view = decoding.percent_decoded(data)
-        if b"%5C" in data or b"%5c" in data:
-            found = self._with_escapes(view.data, depth)
-        else:
-            found = self._as_written(view.data, depth, self._gate(view.data) or ())
-        for finding in found:
+        read = self._with_escapes if b"%5C" in data or b"%5c" in data else self._as_written
+        for finding in read(view.data, depth, self._gate(view.data) or ()):
             start, end = view.span(finding.start, finding.end)
             if finding.kind != ESCAPE:
                 yield finding._replace(start=start, end=end, quote=b"")
@@ -129,7 +142,8 @@ class Scanner:
             digits = decoding.unwrapped(run[0])
             if _NOT_TEXT.search(decoding.from_base64(digits.data[:64])) or not _HOLDS_MARKER.search(digits.data):
                 continue
-            for finding in self._with_escapes(decoding.from_base64(digits.data), depth):
+            decoded = decoding.from_base64(digits.data)
+            for finding in self._with_escapes(decoded, depth, self._gate(decoded) or ()):
                 if finding.kind != ESCAPE:
                     start, end = digits.span(finding.start * 4 // 3, min(len(digits.data), -(-finding.end * 4 // 3)))
                     yield finding._replace(start=run.start() + start, end=run.start() + end, quote=b"")
