@@ -49,9 +49,8 @@ def disk(_):
         with serving(Path(folder)) as bridge:
             with load.on(bridge.client):
                 wait_for(lambda: 'reason="unavailable"' in bridge.client.get("/metrics").text)
-            print(
-                f"full: {bridge.get('/v1/refusals')['refusals'][0]['message']}; lost and doubled: {load.faults(bridge.client)}"
-            )
+            reason = bridge.get("/v1/refusals")["refusals"][0]["message"]
+            print(f"full: 503, {reason}; lost and doubled: {load.faults(bridge.client)}")
             ballast.unlink()
             before = len(load.acknowledged)
             with load.on(bridge.client):
@@ -101,9 +100,8 @@ HOSTILE = {
 
 
 def hostile(_):
-    print(
-        f"input, status, seconds to answer, seconds to read, slowest answer to another client; heap capped at {MEMORY_CAP >> 20} MiB"
-    )
+    print(f"With the heap capped at {MEMORY_CAP >> 20} MiB")
+    print("input, status, seconds to answer, seconds to read, slowest answer to another client")
     for name, make in HOSTILE.items():
         body, headers = make()
         with tempfile.TemporaryDirectory() as folder, serving(Path(folder)) as bridge:

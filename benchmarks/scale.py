@@ -72,9 +72,8 @@ def long_runs():
             with store.database.read() as connection:
                 stored = connection.exec_driver_sql("SELECT sum(length(body)) FROM chunks").scalar()
         wire = sum(len(body) for _, body in exports)
-        print(
-            f"{steps:>5} {wire / 1e6:7.1f} {stored / 1e6:6.2f} {min(seconds) * 1e3:7.1f} {min(seconds) / steps * 1e6:6.0f}"
-        )
+        best = min(seconds)
+        print(f"{steps:>5} {wire / 1e6:7.1f} {stored / 1e6:6.2f} {best * 1e3:7.1f} {best / steps * 1e6:6.0f}")
 
 
 if __name__ == "__main__":

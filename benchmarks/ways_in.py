@@ -158,9 +158,8 @@ def main():
         results["convert"] = convert(count, seed, batch_size)
         base_cpu, _, base_size = results["HTTP protobuf"]
         for name, (cpu, _, size) in results.items():
-            print(
-                f"{name:<24} {count * 20 / cpu:8,.0f} {size / cpu / 1e6:6.1f} {cpu / size / (base_cpu / base_size):5.2f}"
-            )
+            ratio = cpu / size / (base_cpu / base_size)
+            print(f"{name:<24} {count * 20 / cpu:8,.0f} {size / cpu / 1e6:6.1f} {ratio:5.2f}")
     if "reads" in options.parts:
         reads(runs // 2, seed)
     for workers in (1, 2) if "workers" in options.parts else ():

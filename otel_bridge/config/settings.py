@@ -70,6 +70,7 @@ class OtlpReceiver(Section):
         description="Exports must bring this bearer token. Needed off loopback. It can't read.",
     )
     max_request_mib: int = Field(default=64, ge=1, le=1024, description="The largest export, after decompression.")
+    max_request_records: int = Field(default=100_000, ge=1, description="The most spans or logs in one export.")
     max_queued_mib: int = Field(
         default=128, ge=1, description="Past this much unfinished work, exports are told to retry."
     )

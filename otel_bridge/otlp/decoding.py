@@ -2,6 +2,7 @@
 
 import base64
 import re
+import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -15,6 +16,8 @@ from otel_bridge.otlp.messages import RECORDS, REQUESTS, RESOURCE, SCOPE, Signal
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.records import Origin, Record, SpanEvent
 
+# A parsed message can take a hundred times its size, so a larger export is parsed one record at a time.
+_WHOLE_PARSE_BYTES = 2 << 20
 _PARENT_IS_REMOTE = 0x200
 _ERROR, _SERVER = (2, "STATUS_CODE_ERROR"), (2, "SPAN_KIND_SERVER")
 _NO_TRACE, _NO_SPAN = "0" * 32, "0" * 16
@@ -27,12 +30,17 @@ class UndecodableError(ValueError):
     """The body is not OTLP. The message holds none of it."""
 
 
+class TooManyRecordsError(UndecodableError):
+    pass
+
+
 class Export(msgspec.Struct, frozen=True):
     signal: Signal
     body: bytes
     is_json: bool = False
     run_header: str | None = None
     case_header: str | None = None
+    max_records: int = sys.maxsize
 
     __repr__ = object.__repr__
 
@@ -72,21 +80,38 @@ class Damaged(msgspec.Struct):
         return Record(_valid(trace_id, _NO_TRACE), span_id, "", "", 0, 0, {}, origin, refusal=self.refusal)
 
 
-_Group = tuple[Any, Any, Iterable[Any]]
+_Group = tuple[Any, Any, Any]
 
 
 def protobuf_groups(export: Export) -> Iterator[_Group]:
     request_type = REQUESTS[export.signal]
     try:
-        yield from groups_of(request_type.FromString(export.body), export.signal)
+        whole = request_type.FromString(export.body) if len(export.body) <= _WHOLE_PARSE_BYTES else None
     except DecodeError:
-        try:
-            request = salvage.parse_leniently(request_type, export.body)
-        except DecodeError:
-            raise UndecodableError(f"the body is not an OTLP protobuf export of {export.signal}") from None
-        for resource, scope, bodies in groups_of(request, export.signal):
+        whole = None
+    if whole is not None:
+        yield from _counted(whole, export)
+        return
+    try:
+        for resource, scope, bodies in _counted(salvage.parse_leniently(request_type, export.body), export):
             messages = (_protobuf_record(RECORDS[export.signal], body) for body in bodies)
             yield salvage.strictly(RESOURCE, resource), salvage.strictly(SCOPE, scope), messages
+    except DecodeError:
+        raise UndecodableError(f"the body is not an OTLP protobuf export of {export.signal}") from None
+
+
+def _counted(request: Any, export: Export) -> Iterator[_Group]:
+    """An empty record takes two bytes, so the limit on size is no limit on work."""
+
+    def check(count: int) -> None:
+        if count > export.max_records:
+            raise TooManyRecordsError(f"the export holds over {export.max_records:,} records; send smaller batches")
+
+    check(len(request.resource_spans if export.signal == "traces" else request.resource_logs))
+    count = 0
+    for group in groups_of(request, export.signal):
+        check(count := count + max(1, len(group[2])))
+        yield group
 
 
 def _protobuf_record(record_type: type[Message], body: bytes) -> Any:
@@ -108,7 +133,7 @@ def _json_groups(export: Export) -> Iterator[_Group]:
     if request.resource_logs if export.signal == "traces" else request.resource_spans:
         raise UndecodableError(f"the body holds another signal than {export.signal}")
     record_type = wire_json.Span if export.signal == "traces" else wire_json.LogRecord
-    for resource, scope, bodies in groups_of(request, export.signal):
+    for resource, scope, bodies in _counted(request, export):
         yield (
             resource,
             scope,

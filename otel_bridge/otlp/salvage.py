@@ -24,10 +24,8 @@ _lenient_classes = cache(lambda: message_classes(_loosen))
 
 
 def parse_leniently(message_type: type[Message], body: bytes) -> Any:
-    """A message whose strings are bytes, but valid UTF-8. A request's records are bytes. Raises DecodeError."""
-    message = _lenient_classes()(message_type.DESCRIPTOR.full_name).FromString(body)
-    _mend(message, message_type.DESCRIPTOR)
-    return message
+    """A message whose strings are bytes, as are a request's records. Raises DecodeError."""
+    return _lenient_classes()(message_type.DESCRIPTOR.full_name).FromString(body)
 
 
 def _mend(message: Any, descriptor: Any) -> None:
@@ -41,6 +39,8 @@ def _mend(message: Any, descriptor: Any) -> None:
 
 
 def strictly(message_type: type[Message], lenient: Message) -> Any:
+    """The usual message, with U+FFFD for whatever was not UTF-8."""
+    _mend(lenient, message_type.DESCRIPTOR)
     return message_type.FromString(lenient.SerializeToString())
 
 

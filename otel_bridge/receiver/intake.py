@@ -14,6 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from otel_bridge.config.settings import OtlpReceiver
 from otel_bridge.metrics import Metrics
 from otel_bridge.otlp import Export, UndecodableError
+from otel_bridge.otlp.decoding import TooManyRecordsError
 from otel_bridge.processors.ids import is_run_id
 from otel_bridge.receiver.ingest import Ingest
 from otel_bridge.receiver.refusals import Reason, Refusals, RefusedError
@@ -28,6 +29,7 @@ _LOSES_DATA = (Reason.UNDECODABLE, Reason.TOO_LARGE, Reason.WRONG_TYPE, Reason.T
 class Intake:
     def __init__(self, settings: OtlpReceiver, ingest: Ingest | Workers, metrics: Metrics) -> None:
         self.max_bytes = settings.max_request_mib << 20
+        self._max_records = settings.max_request_records
         self.read_seconds = settings.read_timeout.total_seconds()
         self.token = settings.ingest_token.get_secret_value() if settings.ingest_token else None
         self.refusals = Refusals()
@@ -60,12 +62,14 @@ class Intake:
 
     async def take(self, export: Export) -> Message:
         """The answer, once the export is durable. Raises RefusedError."""
+        export = replace(export, max_records=self._max_records)
         if self.default_ids and export.run_header is None:
             export = replace(export, run_header=self.default_ids[0], case_header=self.default_ids[1])
         try:
             outcome = await asyncio.get_running_loop().run_in_executor(self._threads, self._ingest.take, export)
         except UndecodableError as error:
-            raise RefusedError(Reason.UNDECODABLE, str(error)) from None
+            reason = Reason.TOO_LARGE if isinstance(error, TooManyRecordsError) else Reason.UNDECODABLE
+            raise RefusedError(reason, str(error)) from None
         except StoreUnavailableError as error:
             raise RefusedError(Reason.UNAVAILABLE, str(error)) from None
         except Exception as error:

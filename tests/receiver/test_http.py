@@ -158,3 +158,11 @@ def test_a_full_queue_asks_for_a_retry_in_a_second(tmp_path):
             reply = bridge.export(*one_call().exports()[0])
         assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
         wait_for(lambda: bridge.export(*one_call().exports()[0]).status_code == 200)
+
+
+@pytest.mark.parametrize("is_json", [False, True])
+def test_an_export_of_too_many_records_is_refused(tmp_path, is_json):
+    bodies = [traces_body(one_call().spans * copies) for copies in (2, 3)]
+    with running_bridge(tmp_path, {"receivers.otlp.max_request_records": 4}) as bridge:
+        replies = [bridge.export("traces", as_json("traces", body) if is_json else body, is_json) for body in bodies]
+    assert [reply.status_code for reply in replies] == [200, 413] and "over 4 records" in status_of(replies[1], is_json)
