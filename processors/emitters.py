@@ -94,7 +94,15 @@ _BY_SCOPE: Mapping[str, Emitter] = {
         "Google ADK", _LATEST | _SPAN_ONLY | {"ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS": "true"}
     ),
 }
-_BY_WHOLE_SCOPE: Mapping[str, Emitter] = {"ai": _VERCEL, "gen_ai": _VERCEL}
+_BY_WHOLE_SCOPE: Mapping[str, Emitter] = {
+    "ai": _VERCEL,
+    "gen_ai": _VERCEL,
+    "openai-agents": _switched(
+        "OpenAI Agents SDK",
+        {"OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA": "true"},
+        "Leave RunConfig.trace_include_sensitive_data true.",
+    ),
+}
 # For a tracer of the application's own, which hides who wrote on it.
 _BY_DIALECT: Mapping[str, Emitter] = {
     "openinference": _OPENINFERENCE,

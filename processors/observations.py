@@ -132,6 +132,8 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     response_id: str = ""
     input_tokens: int = 0
     output_tokens: int = 0
+    # A checksum of the conversation's id, which only has to tell conversations apart.
+    conversation: int = 0
     # "client" or "server" on an MCP span.
     mcp_side: str = ""
     # The emitter's own number for a log's message, or a manual event's place.

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.conversation import Conversations
+from otel_bridge.processors.assembly.exchanges import merge
 from otel_bridge.processors.assembly.facts import Fact, Ledger
 from otel_bridge.processors.assembly.likeness import wording
 from otel_bridge.processors.assembly.tree import Node
@@ -14,6 +15,31 @@ from otel_bridge.processors.observations import Call, Item, Kind, Text, is_captu
 CREATE_AGENT = "create_agent"
 # How many agents above a model call may lend it their text.
 _MAX_NESTING = 16
+# How many of the model calls made while an agent ran are asked for its twin.
+_NEIGHBOURS = 64
+
+
+def without_twins(agents: list[Node], models: list[Node]) -> list[Node]:
+    """Two emitters may each give a span for one agent. The one that the model calls are below stands for both."""
+    busy = {node.agent_span for node in models}
+    starts = [node.start_ns for node in models]
+    kept = []
+    for agent in agents:
+        first = bisect_left(starts, agent.start_ns)
+        during = (node.agent_span for node in models[first : first + _NEIGHBOURS] if node.start_ns <= agent.end_ns)
+        twin = None if agent in busy else next((other for other in during if other and _are_twins(agent, other)), None)
+        if twin:
+            twin.step = merge(twin.step, agent.step)
+            # What wraps the one wraps the other.
+            twin.agent_span = twin.agent_span or agent.agent_span
+        else:
+            kept.append(agent)
+    return kept
+
+
+def _are_twins(agent: Node, other: Node) -> bool:
+    is_apart = other.agent_span is not agent and agent.agent_span is not other
+    return is_apart and agent.step.emitter != other.step.emitter and bool(agent.agent) and agent.agent == other.agent
 
 
 def read_conversations(models: list[Node], agents: list[Node], conversations: Conversations) -> None:

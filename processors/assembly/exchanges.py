@@ -101,10 +101,15 @@ def _joined(logs: list[Step]) -> Step:
     )
 
 
+def layer_of(step: Step) -> tuple[str, str, str, bool]:
+    """Two spans of one layer are two operations. An emitter that sends content and an empty span is two layers."""
+    return step.emitter, step.dialect, step.mcp_side, step.kind is Kind.MODEL and not (step.input or step.output)
+
+
 class _Twins:
     def __init__(self, node: Node) -> None:
         self.node = self.innermost = node
-        self.emitters = {node.step.emitter}
+        self.layers = {layer_of(node.step)}
 
     def take(self, node: Node) -> None:
         """The later span is nearer the wire, so it knows best what the model was sent."""
@@ -115,7 +120,7 @@ class _Twins:
             kept.agent, kept.agent_span = node.agent, node.agent_span
         kept.tool_span = kept.tool_span or node.tool_span
         self.innermost = node
-        self.emitters.add(its.emitter)
+        self.layers.add(layer_of(its))
 
     def match(self, node: Node) -> bool:
         mine, its = self.node.step, node.step
@@ -124,14 +129,14 @@ class _Twins:
             if fine.input or fine.output:
                 return False
         nested = node.parent is self.innermost
-        apart = nested or its.emitter not in self.emitters
+        apart = nested or layer_of(its) not in self.layers
         overlap = nested or (its.start_ns < mine.end_ns and mine.start_ns < its.end_ns) or its.start_ns == mine.start_ns
         one_silent = not (any(map(is_captured, mine.output)) and any(map(is_captured, its.output)))
         same_reply = not one_silent and _same_reply(mine.output, its.output)
         same_input = bool(its.input) and mine.input == its.input
         if mine.response_id and mine.response_id == its.response_id:
             # Scripted and cached models repeat their ids, so an id alone is not enough.
-            if overlap and apart:
+            if overlap and (apart or (same_reply and _same_question(mine, its))):
                 return True
             return (same_reply or one_silent) and (same_input or (apart and _same_question(mine, its)))
         if mine.response_id and its.response_id:

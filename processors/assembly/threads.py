@@ -58,7 +58,7 @@ class Thread:
 class Threads:
     def __init__(self, tools: list[Node]) -> None:
         self._authors: dict[str, list[Thread]] = {}
-        self._latest: dict[tuple[Node | None, str, tuple[Item, ...]], Thread] = {}
+        self._latest: dict[tuple[Node | None, str, int, tuple[Item, ...]], Thread] = {}
         self._tool_starts: dict[Node | None, list[int]] = {}
         for tool in sorted(tools, key=lambda tool: tool.start_ns):
             self._tool_starts.setdefault(tool.agent_span, []).append(tool.start_ns)
@@ -86,7 +86,7 @@ class Threads:
 
     def find(self, node: Node, system: tuple[Item, ...], history: tuple[Item, ...]) -> tuple[Thread, Thread | None]:
         """The call's conversation, and the agent's one before, whose texts are not new if they are sent again."""
-        place = (node.tool_span, node.agent, system)
+        place = (node.tool_span, node.agent, node.step.conversation, system)
         before = self._latest.get(place)
         thread = self._whose_reply_is_in(history, node, system)
         if thread is None:
@@ -106,9 +106,10 @@ class Threads:
         if len(own) < 2:
             return own[0] if own else None
 
-        def fit(thread: Thread) -> tuple[bool, bool, bool]:
+        def fit(thread: Thread) -> tuple[bool, ...]:
             is_prefix = len(thread.input) < len(history) and history[: len(thread.input)] == thread.input
-            return thread.system == system, is_prefix, thread.latest.agent_span is node.agent_span
+            is_named_alike = thread.latest.step.conversation == node.step.conversation
+            return is_named_alike, thread.system == system, is_prefix, thread.latest.agent_span is node.agent_span
 
         return max(dict.fromkeys(own), key=fit)
 

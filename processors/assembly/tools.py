@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 
 from msgspec.structs import replace
 
+from otel_bridge.processors.assembly.exchanges import layer_of
 from otel_bridge.processors.assembly.facts import FROM_HISTORY, Fact, Invocation, Ledger
 from otel_bridge.processors.assembly.likeness import arguments_agree, says_more, signature, value_of, wording
 from otel_bridge.processors.assembly.limits import MAX_NAME_CHARS, shorten
@@ -44,9 +45,7 @@ class Execution:
         nested = node.tool_span is self.spans[-1] and node.agent_span is self.node.agent_span
         if not nested and not (step.start_ns < self.node.step.end_ns or step.start_ns == self.node.step.start_ns):
             return False
-        is_other_layer = all(
-            (span.step.emitter, span.step.mcp_side) != (step.emitter, step.mcp_side) for span in self.spans
-        )
+        is_other_layer = layer_of(step) not in (layer_of(span.step) for span in self.spans)
         # An MCP span's id is its own request's, not the model's.
         if mine.id and its.id and not (step.mcp_side and nested):
             return mine.id == its.id and (nested or is_other_layer or (node.parent is self.node.parent and mine == its))

@@ -30,7 +30,8 @@ def transcribe(steps: list[Step]) -> Transcript:
     tree, ledger = Tree(steps), Ledger()
     models = model_calls(tree, steps)
     executions = tools.executions_of(tree.of_kind(Kind.TOOL))
-    tool_nodes, agent_nodes = [execution.node for execution in executions], tree.of_kind(Kind.AGENT)
+    tool_nodes = [execution.node for execution in executions]
+    agent_nodes = agents.without_twins(tree.of_kind(Kind.AGENT), models)
     conversations = Conversations(ledger, tool_nodes)
     agents.read_conversations(models, agent_nodes, conversations)
     agent_nodes = [node for node in agent_nodes if node.step.operation != agents.CREATE_AGENT]

@@ -1,5 +1,7 @@
 """The current GenAI and MCP conventions (1.37 on): content in attributes of a span, a span event or a log."""
 
+import zlib
+
 from otel_bridge.processors.dialects.filling import fill_tool, fuller
 from otel_bridge.processors.observations import Kind, Loss, Step
 from otel_bridge.processors.payloads import (
@@ -54,6 +56,8 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         return
     step.model = step.model or text_of(get(MODEL) or get(RESPONSE_MODEL))
     step.response_id = step.response_id or text_of(get("gen_ai.response.id"))
+    if conversation := get("gen_ai.conversation.id"):
+        step.conversation = zlib.crc32(text_of(conversation).encode())
     if not step.input_tokens:
         step.input_tokens = count_of(get("gen_ai.usage.input_tokens") or get("gen_ai.usage.prompt_tokens"))
         step.output_tokens = count_of(get("gen_ai.usage.output_tokens") or get("gen_ai.usage.completion_tokens"))

@@ -22,6 +22,13 @@ def as_chat_message(message: Object) -> Object | None:
         return None
     extra = object_of(fields.get("additional_kwargs"))
     calls = list_of(fields.get("tool_calls")) + list_of(fields.get("invalid_tool_calls"))
+    # A streamed Anthropic block keeps its empty input. `tool_calls` is what is run, and what is sent back.
+    listed = [object_of(call).get("id") for call in calls]
+    if listed and isinstance(content := fields["content"], list):
+        blocks = (
+            block for block in content if object_of(block).get("type") != "tool_use" or block.get("id") not in listed
+        )
+        fields = {**fields, "content": list(blocks)}
     return {**extra, "role": role, **fields, "tool_calls": calls or extra.get("tool_calls")}
 
 

@@ -161,6 +161,34 @@ def test_agents_side_by_side_each_keep_their_own_conversation():
         assert own == ["Work.", "go", "ok", "more", name]
 
 
+def test_conversations_that_take_turns_are_told_apart_by_their_ids():
+    trace = Trace()
+    for number in range(2):
+        asked, named = assistant(call(f"c{number}", "read")), {"gen_ai.conversation.id": f"chat-{number}"}
+        trace.chat(1 + number, [user("go")], asked, more=named)
+        trace.chat(3 + number, [user("go"), asked, result(f"c{number}", "r")], assistant("ok"), more=named)
+    assert story(run(trace)[0]) == ["user: go", "call read {}"] * 2 + ["result read: r", "assistant: ok"] * 2
+
+
+def test_twins_in_one_scope_are_folded_if_one_is_empty_or_in_another_dialect():
+    trace = Trace()
+    trace.chat(1, [user("q")], assistant("a"), system="s", end=2)
+    trace.chat(1.1, end=1.9)
+    flat = {
+        "input_messages.0": ("system", "s"),
+        "input_messages.1": ("user", "q"),
+        "output_messages.0": ("assistant", "a"),
+    }
+    attributes = {
+        f"llm.{at}.message.{key}": value
+        for at, pair in flat.items()
+        for key, value in zip(("role", "content"), pair, strict=True)
+    }
+    trace.span("llm", 1.2, 1.8, {"openinference.span.kind": "LLM", **attributes})
+    document, report = run(trace)
+    assert (story(document), report["status"]) == (["system: s", "user: q", "assistant: a"], "captured")
+
+
 def test_a_sub_agent_lies_between_its_call_and_its_result():
     trace = Trace()
     boss = trace.agent(1, 20, "boss")
