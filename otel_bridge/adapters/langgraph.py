@@ -111,7 +111,7 @@ class LangGraphObserver:
                 elif (copy := plain(value)) != self._state.get(key) and copy != []:
                     changed[key] = self._state[key] = copy
             if changed:
-                self._observe.lifecycle("state_update", **attributes, **{"langgraph.update": changed})
+                self._observe.lifecycle("state_update", None, **attributes, **{"langgraph.update": changed})
 
     def _read_messages(self, messages: list[Any], attributes: dict[str, Any]) -> None:
         kept = [message for message in messages if message.get("type") != "remove"]

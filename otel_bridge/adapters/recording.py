@@ -49,7 +49,7 @@ def returned(value: object, *, is_error: bool = False) -> Result:
     return make_result("", "", plain(value), is_error=is_error)
 
 
-def usage_of(usage: object) -> dict[str, int]:
+def usage_of(usage: object) -> dict[str, Any]:
     """A step's token counts, from any provider's usage."""
     return dict(zip(("input_tokens", "output_tokens"), token_counts(object_of(plain(usage))), strict=True))
 
@@ -76,6 +76,7 @@ class Recorder:
         self._open: dict[Hashable, Step] = {}
         # Tools and checks, and the steps below them. What a model says there is not the agent's answer.
         self._inner: set[Hashable] = set()
+        self._has_model_calls = False
         self._gaps: set[str] = set()
         self._now = 0
         self._lock = threading.RLock()
@@ -99,6 +100,7 @@ class Recorder:
                 return
             self._span_ids[key] = span_id = secrets.token_hex(8)
             self.call_count += kind in (Kind.MODEL, Kind.TOOL)
+            self._has_model_calls |= kind is Kind.MODEL
             if is_check or kind is Kind.TOOL or parent in self._inner:
                 self._inner.add(key)
             parent_id = self._span_ids.get(parent, "")
@@ -120,6 +122,8 @@ class Recorder:
                 step.output += (result,)
             if key not in self._inner and (answer := answer_in(step.output)):
                 self.final_response = answer
+            if step.kind is Kind.AGENT and step.error is None and not self._has_model_calls:
+                self.gap(f"an agent finished, but {self._emitter} showed none of its model calls.")
             self.observe.add_step(step)
 
     def gap(self, detail: str) -> None:

@@ -45,13 +45,8 @@ async def run_codex(
         environment |= {"CODEX_HOME": str(settings.home)} if settings.home else {}
         with tempfile.TemporaryFile() as stderr:
             async with _app_server(settings, workspace, environment, stderr) as process:
-                try:
-                    with suppress(EOFError, ConnectionError):
-                        return await _Session(process, observe).run(settings, workspace, text_form(text))
-                except asyncio.CancelledError:
-                    if observe:
-                        observe.note(Loss.INTERRUPTED, "Codex was stopped in the middle of its turn.")
-                    raise
+                with suppress(EOFError, ConnectionError):
+                    return await _Session(process, observe).run(settings, workspace, text_form(text))
             stderr.seek(0)
             if observe and (words := text_form(stderr.read(_MAX_STDERR_BYTES)).strip()):
                 observe.error(words)

@@ -55,7 +55,7 @@ class _Thread:
     def __init__(self, observe: EvidenceCollector, thread_id: str) -> None:
         self._observe, self._writer = observe, ItemWriter(observe)
         self._marks = {"codex.thread_id": thread_id} if thread_id else {}
-        self._has_raw_items = False
+        self._has_raw_items = self._is_in_turn = False
         # By call id: asked for in a raw item; answered; the latest state of its item; its output, not yet recorded.
         self._asked: set[str] = set()
         self._answered: set[str] = set()
@@ -82,10 +82,17 @@ class _Thread:
             self._lifecycle("model_retry", "error", error=object_of(params.get("error")).get("message"))
         elif method == "error":
             self._fail(params.get("turnId"), object_of(params.get("error")))
+        elif method == "turn/started":
+            self._is_in_turn = True
         elif method == "turn/completed":
             self._end_turn(object_of(params.get("turn")))
 
-    def settle(self) -> None:
+    def close(self) -> None:
+        self._settle()
+        if self._is_in_turn:
+            self._observe.note(Loss.INTERRUPTED, "Codex, or a sub-agent of it, was stopped in the middle of its turn.")
+
+    def _settle(self) -> None:
         """Records what was held back for an item that has not completed."""
         self._release_outputs()
         for item_id, (role, pieces) in self._deltas.items():
@@ -186,7 +193,8 @@ class _Thread:
             self._answered.add(call_id)
 
     def _end_turn(self, turn: Object) -> None:
-        self.settle()
+        self._is_in_turn = False
+        self._settle()
         if turn.get("error"):
             self._fail(turn.get("id"), turn["error"])
         self._lifecycle("turn", turn.get("status"))
@@ -233,5 +241,5 @@ def observe_codex_notification(message: Mapping[str, Any], observe: EvidenceColl
             if thread_id not in threads:
                 # A strong reference from the value would keep the key alive for ever.
                 threads[thread_id] = _Thread(proxy(observe), thread_id)
-                observe.journal.before_close(threads[thread_id].settle)
+                observe.journal.before_close(threads[thread_id].close)
         threads[thread_id].read(message["method"], params)
