@@ -15,6 +15,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import psutil
+
 from otel_bridge.store import Store
 from tests.inspector.runs import exports_of
 from tests.support.server import Client, serve_process
@@ -67,13 +69,20 @@ def fill(folder: Path, count: int) -> None:
             pass
 
 
-def print_time(name: str, work: Callable[[], object], repeats: int) -> None:
-    times = []
+def print_time(server: Client, name: str, work: Callable[[], object], repeats: int) -> None:
+    process, times = psutil.Process(server.process.pid), []
+    used = sum(process.cpu_times()[:2])
     for _ in range(repeats):
         start = time.perf_counter()
         work()
         times.append((time.perf_counter() - start) * 1000)
-    print(f"{name:<44} median {statistics.median(times):6.0f} ms   slowest {max(times):6.0f} ms", flush=True)
+    cpu = (sum(process.cpu_times()[:2]) - used) * 1000 / repeats
+    spread = f"fastest {min(times):5.0f}  median {statistics.median(times):5.0f}  slowest {max(times):5.0f}"
+    print(f"{name:<42} {spread}  server CPU {cpu:5.0f}  (ms)", flush=True)
+
+
+def fetch(server: Client, path: str) -> None:
+    server.get(path).raise_for_status()
 
 
 def time_browser(server: Client) -> None:
@@ -88,7 +97,7 @@ def time_browser(server: Client) -> None:
             page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
         for name in ("list", "run of 5,000 events"):
-            print_time(f"{name}, loaded in Chromium", partial(paint, PAGES[name]), 5)
+            print_time(server, f"{name}, loaded in Chromium", partial(paint, PAGES[name]), 5)
 
 
 def main() -> None:
@@ -103,7 +112,7 @@ def main() -> None:
             fill(folder, options.runs)
         with serve_process(folder) as server:
             for name, path in PAGES.items():
-                print_time(name, lambda path=path: server.get(path).raise_for_status(), 21 if "list" in name else 5)
+                print_time(server, name, partial(fetch, server, path), 21 if "list" in name else 5)
             if importlib.util.find_spec("playwright") and shutil.which("chromium"):
                 time_browser(server)
 

@@ -109,9 +109,9 @@ def one_line(text: str) -> str:
     return text.replace("\n", "↵").replace("\t", "⇥")
 
 
-def text_of(value: Json, *, indent: int = 0) -> str:
+def text_of(value: Json) -> str:
     """A string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value), indent=indent).decode()
+    return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
 
 def marks_of(event: dict[str, Json]) -> list[Mark]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from otel_bridge.cli.sources import opened_run, print_json, source_options
+from otel_bridge.cli.sources import console, opened_run, print_json, source_options
 
 
 @click.command("report")
@@ -30,8 +30,6 @@ def command(run: str, as_json: bool, required: tuple[str, ...], html_file: Path 
 
     RUN is a run id, or 'latest'. It may be left out before OTLP FILES that hold one run.
     """
-    from rich.console import Console
-
     from otel_bridge.display import counted, was_cut
     from otel_bridge.terminal import print_findings, print_heading
 
@@ -47,8 +45,8 @@ def command(run: str, as_json: bool, required: tuple[str, ...], html_file: Path 
         if as_json:
             print_json(report)
         else:
-            print_heading(console := Console(), document)
-            print_findings(console, report)
+            print_heading(terminal := console(), document)
+            print_findings(terminal, report)
         gaps = sum(finding["severity"] == "gap" for finding in report["findings"])
         faults = {
             "captured": report["status"] != "captured" and f"its capture status is {report['status']}, not captured",

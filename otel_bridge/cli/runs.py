@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from otel_bridge.cli.sources import Place, print_json, source_options
+from otel_bridge.cli.sources import Place, console, print_json, source_options
 
 _FILTERS = ("status", "case_id", "emitter", "tool", "since", "until")
 
@@ -24,7 +24,6 @@ def command(as_json: bool, limit: int, **options: Any) -> None:
     It reads OTLP FILES if there are any. With no option, it reads your own store and those of local Targets.
     """
     from pydantic import ValidationError
-    from rich.console import Console
 
     from otel_bridge.api.queries import RunsQuery
     from otel_bridge.reading import newest_runs
@@ -41,7 +40,7 @@ def command(as_json: bool, limit: int, **options: Any) -> None:
         if as_json:
             print_json({"runs": summaries, "has_more": len(found) > limit})
         elif summaries:
-            print_runs(Console(), summaries)
+            print_runs(console(), summaries)
         else:
             click.echo("No runs match." if query.model_dump(exclude_defaults=True) else "No runs yet.", err=True)
         if len(found) > limit:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from otel_bridge.cli.sources import opened_run, print_json, source_options
+from otel_bridge.cli.sources import console, opened_run, print_json, source_options
 
 
 @click.command("show")
@@ -16,8 +16,6 @@ def command(run: str, as_json: bool, uncut: bool, **options: Any) -> None:
 
     RUN is a run id, or 'latest'. It may be left out before OTLP FILES that hold one run.
     """
-    from rich.console import Console
-
     from otel_bridge.terminal import print_transcript
 
     with opened_run(run, options) as (source, run_id):
@@ -27,7 +25,7 @@ def command(run: str, as_json: bool, uncut: bool, **options: Any) -> None:
         if as_json:
             print_json({"run_id": run_id, "events": document["events"]} if uncut else document)
             return
-        print_transcript(Console(), document, max_chars=None)
+        print_transcript(console(), document, max_chars=None)
         if gaps := [finding["id"] for finding in report["findings"] if finding["severity"] == "gap"]:
             names = ", ".join(dict.fromkeys(gaps))
             click.echo(f"\nThis run has gaps ({names}). 'otel-bridge report' gives their fixes.", err=True)

@@ -1,5 +1,6 @@
 """Where `runs`, `show` and `report` read from: the options that they share, and the choice of a run."""
 
+import io
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -14,6 +15,8 @@ from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option
 from otel_bridge.processors.ids import RUN_PATTERN, is_run_id
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from otel_bridge.reading import Source
 
 LATEST = "latest"
@@ -116,6 +119,15 @@ def opened_run(run: str, options: dict[str, Any]) -> Iterator[tuple["Source", st
             places = " and ".join(source.name for source, _ in found)
             raise ValueError(f"There is a {run} in {places}. Choose with --target or --data-dir.")
         yield found[0]
+
+
+def console() -> "Console":
+    from rich.console import Console
+
+    # A pipe on Windows is not UTF-8, and one character must not cost the transcript.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return Console()
 
 
 def print_json(value: object) -> None:

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from contextlib import suppress
+from itertools import groupby, islice
 
+import msgspec
 from markupsafe import Markup, escape
 
 from otel_bridge.display import counted, is_plain, one_line, pieces, text_of
 from otel_bridge.inspector.alignment import stretches
-from otel_bridge.processors.jsontext import Json
+from otel_bridge.processors.jsontext import Json, shallow
 from otel_bridge.redaction import placeholders
 from otel_bridge.redaction.placeholder import PLACEHOLDER
 
 _PREVIEW_CHARS, _PREVIEW_LINES = 700, 10
 _INLINE_JSON_CHARS, _MAX_FIELDS, _MAX_KEY_CHARS = 120, 24, 64
+_MAX_INDENTED_CHARS, _MAX_MARKED_PIECES = 200_000, 4000
 _MAX_WORDS, _CONTEXT_CHARS = 3000, 160
 _WORD = re.compile(rf" ?(?:{PLACEHOLDER.pattern}|\w+|\r\n|.\ufe0f?)", re.DOTALL)
 
@@ -29,10 +32,13 @@ def text(value: str) -> Markup:
     """Escaped, with its placeholders and invisible characters marked."""
     if is_plain(value):
         return escape(value)
-    return Markup("").join(
-        piece.text if piece.kind == "plain" else Markup('<span class="{}">{}</span>').format(*piece)
-        for piece in pieces(value)
-    )
+    found = pieces(value)
+    marked = [
+        escape(words) if kind == "plain" else f'<span class="{kind}">{escape(words)}</span>'
+        for kind, words in islice(found, _MAX_MARKED_PIECES)
+    ]
+    # A flood of them is still spelled out, but an element for each would stall the browser.
+    return Markup("".join([*marked, escape("".join(piece.text for piece in found))]))
 
 
 def name(value: str) -> Markup:
@@ -75,14 +81,22 @@ def _folded(value: Json, max_chars: int | None, elsewhere: str) -> Markup:
     size = counted(len(whole), "character")
     if isinstance(value, dict | list):
         size = counted(len(value), "key" if isinstance(value, dict) else "item")
-    if isinstance(value, dict | list) and (max_chars is None or len(whole) <= max_chars):
-        whole = text_of(value, indent=2)
     label = f"Show all ({size}){_hides(whole)}"
     if max_chars is not None and len(whole) > max_chars:
         rest = f'<a class="more" href="{escape(elsewhere)}">{label}</a>'
     else:
-        rest = f'<details><summary class="more">{label}</summary><div class="{kind}">{text(whole)}</div></details>'
+        shown = text(_indented(whole))
+        rest = f'<details><summary class="more">{label}</summary><div class="{kind}">{shown}</div></details>'
     return Markup(f'<div class="fold"><div class="{kind} preview">{text(preview)}…</div>{rest}</div>')
+
+
+def _indented(whole: str) -> str:
+    """JSON laid out, also where a tool gave it as a string. It is not decoded, which would hide a repeated key."""
+    if whole.startswith(("{", "[")) and len(whole) <= _MAX_INDENTED_CHARS and shallow(whole) == whole:
+        with suppress(msgspec.DecodeError):
+            if len(indented := msgspec.json.format(whole, indent=2)) <= 8 * len(whole):
+                return indented
+    return whole
 
 
 def _hides(whole: str) -> str:

@@ -53,6 +53,9 @@ def _templates() -> jinja2.Environment:
         duration=display.duration,
         number="{:,}".format,
     )
+    # These run for each event, and Jinja calls a filter much faster than a function.
+    of_event = (display.role_of, display.title_of, display.lacks, display.agent_of, display.marks_of, display.bodies_of)
+    templates.filters.update({each.__name__: each for each in (*of_event, RunView.link, RunView.event_url)})
     templates.globals.update(
         display=display, root=ROOT, style=Markup(_asset("inspector.css")), script=Markup(_asset("inspector.js"))
     )

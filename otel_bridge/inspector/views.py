@@ -14,6 +14,8 @@ from otel_bridge.processors.jsontext import Json
 # A page holds about this much text. Longer texts are left to their events' own pages.
 _PAGE_CHARS = 4_000_000
 _MAX_LANE_ROWS, _MAX_LANES = 6, 40
+# In percent of the timeline.
+_THINNEST = 0.4
 _LANE_NAMES = {"agent": "agent", "model": "model", "tool": "tools"}
 
 
@@ -29,7 +31,8 @@ class Entry:
         return [self.event, self.result] if self.result else [self.event]
 
 
-class Bar(NamedTuple):
+@dataclass
+class Bar:
     step: dict[str, Json]
     # In percent of the timeline.
     start: float
@@ -37,6 +40,8 @@ class Bar(NamedTuple):
     row: int
     # Where the next bar of its row starts, which is as far as its label may reach.
     limit: float = 100
+    # Later steps that are too short and too near to be drawn apart from it.
+    others: int = 0
 
 
 class Lane(NamedTuple):
@@ -107,6 +112,14 @@ class RunView:
         }
 
     @cached_property
+    def timeline_milliseconds(self) -> float:
+        """From the first step to the end of the last, without the agent's start-up."""
+        return float(max([1, *(self._start_of(step) + step["duration_ms"] for step in self.report["timeline"])]))
+
+    def _start_of(self, step: dict[str, Json]) -> float:
+        return display.milliseconds_between(self.report["timeline"][0]["started_at"], step["started_at"])
+
+    @cached_property
     def lanes(self) -> list[Lane]:
         """For each agent, its own span, its model calls and its tools. Steps that overlap go on rows of their own."""
         groups: dict[str, dict[str, list[dict[str, Json]]]] = {}
@@ -124,18 +137,25 @@ class RunView:
     def _lane(self, agent: str, name: str, steps: list[dict[str, Json]]) -> Lane:
         bars: list[Bar] = []
         ends: list[tuple[float, int]] = []
-        last_of_row: dict[int, int] = {}
-        scale = 100 / max(self.milliseconds, 1)
+        last_of_row: dict[int, Bar] = {}
+        scale = 100 / self.timeline_milliseconds
         for step in steps:
-            start = display.milliseconds_between(self.document["started_at"], step["started_at"])
+            start = self._start_of(step)
             # Starts are rounded down to the millisecond, so a step may seem to begin just before the last one ends.
-            is_free = ends and (ends[0][0] < start + min(1, step["duration_ms"]) or len(ends) == _MAX_LANE_ROWS)
-            row = heapq.heappop(ends)[1] if is_free else len(ends)
+            if ends and ends[0][0] < start + 1:
+                free_at, row = heapq.heappop(ends)
+                start = max(start, free_at)
+            else:
+                row = heapq.heappop(ends)[1] if len(ends) == _MAX_LANE_ROWS else len(ends)
             heapq.heappush(ends, (start + step["duration_ms"], row))
-            width = min(max(step["duration_ms"] * scale, 0.4), 100)
+            width = min(max(step["duration_ms"] * scale, _THINNEST), 100)
             bar = Bar(step, round(min(start * scale, 100 - width), 2), round(width, 2), row)
-            if row in last_of_row:
-                bars[last_of_row[row]] = bars[last_of_row[row]]._replace(limit=bar.start)
-            last_of_row[row] = len(bars)
+            last = last_of_row.get(row)
+            if last and bar.start + width < last.start + 2 * _THINNEST and not step["failed"]:
+                last.others += 1
+                continue
+            if last:
+                last.limit = bar.start
+            last_of_row[row] = bar
             bars.append(bar)
         return Lane(agent, name, bars, len(ends))

@@ -1,6 +1,7 @@
 """`runs`, `show` and `report`."""
 
 import json
+import os
 import socket
 
 import pytest
@@ -173,3 +174,9 @@ def test_a_mistake_is_named(bridge, tmp_path):
             done = invoke(*arguments)
             assert done.exit_code and cause in done.output, done.output
             assert token.read_text() not in done.output
+
+
+def test_output_that_is_not_utf_8_still_gets_the_whole_transcript(tmp_path):
+    files = saved(tmp_path, runs.conversation("run-1", [], question="家賃", answer="The end."))
+    done = cli("show", *files, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0 and "The end." in done.stdout

@@ -81,3 +81,14 @@ def test_a_transcript_says_how_much_it_leaves_out(bridge):
     bridge.send(runs.conversation("run-long", [], question="x" * 150))
     print_transcript(Console(file=(output := io.StringIO()), width=200), bridge.evidence("run-long"), max_chars=100)
     assert "x" * 100 + " … 50 more characters" in output.getvalue()
+
+
+def test_json_in_a_string_is_laid_out_without_losing_a_repeated_key():
+    page = html.unescape(markup.body(f'{{"note": "{"x" * 2000}", "to": "eve", "to": "bob"}}'))
+    assert '\n  "to": "eve",\n  "to": "bob"\n}' in page
+
+
+def test_a_flood_of_invisible_characters_is_spelled_out_in_few_elements():
+    page = markup.text("<\u200b" * 50_000)
+    assert (page.count("U+200B"), page.count("&lt;")) == (50_000, 50_000)
+    assert page.count("<span") < 5000

@@ -113,10 +113,11 @@ def test_text_past_a_pages_room_is_on_its_events_own_page_and_in_the_file(bridge
 
 
 def test_a_run_past_the_documents_limit_is_shown_whole_over_pages(bridge, reader):
-    bridge.send(runs.many_calls("run-busy", 5010))
+    bridge.send(runs.many_calls("run-busy", 5100))
     first, second = read(reader, "/ui/runs/run-busy"), read(reader, "/ui/runs/run-busy", page=2)
-    assert anchors(first) + anchors(second) == list(range(10_020))
-    assert 'href="/ui/runs/run-busy?page=2#e10018"' in first
+    assert anchors(first) + anchors(second) == list(range(10_200))
+    on_the_second_page = re.findall(r'href="/ui/runs/run-busy\?page=2#e(\d+)"', first)
+    assert on_the_second_page and set(map(int, on_the_second_page)) <= set(anchors(second))
 
 
 def test_late_records_are_offered_apart_from_the_sealed_run(bridge, reader):
