@@ -46,9 +46,8 @@ def measure(label, variables, count, at_once):
                     )
                 finally:
                     agent.kill()
-    print(
-        f"{label}: adds {statistics.median(through) - alone:.0f} ms at the median, {max(through) - alone:.0f} at most"
-    )
+    first, *rest = (took - alone for took in through)
+    print(f"{label}: adds {first:.0f} ms first, then {statistics.median(rest):.0f} (median), {max(rest):.0f} at most")
 
 
 if __name__ == "__main__":

@@ -3,9 +3,14 @@
 import asyncio
 import os
 import signal
-from collections.abc import Mapping
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
-from typing import cast
+from functools import partial
+from typing import IO
 
 from otel_bridge.config.target import CommandAgent
 from otel_bridge.gateway.agent import MAX_ANSWER_BYTES, TOO_LONG, Agent, AgentError
@@ -13,7 +18,6 @@ from otel_bridge.gateway.environment import Destination, RunContext, with_conten
 from otel_bridge.processors.collector import EvidenceCollector
 from otel_bridge.target.invocation import Answer
 
-_STDOUT, _STDERR = 1, 2
 _MAX_STDERR_BYTES = 1 << 20
 _GRACE_SECONDS = 2
 
@@ -33,77 +37,93 @@ class Command(Agent):
         self._environment = with_content(environment) if settings.capture_content else environment
 
     async def ask(self, text: str, run: RunContext, observe: EvidenceCollector) -> Answer:
-        settings = self._settings
         try:
-            process, output = await asyncio.get_running_loop().subprocess_exec(
-                _Output,
-                *settings.args,
-                cwd=settings.cwd,
+            # Not the event loop's subprocesses: uvloop gives them sockets, which can't be opened as /dev/stdin.
+            process = subprocess.Popen(
+                self._settings.args,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=self._settings.cwd,
                 env=with_telemetry(self._environment, run, self._destination),
                 # A group of its own, so that whatever it starts can be ended with it.
                 start_new_session=True,
             )
         except OSError as error:
             raise AgentError(f"The command could not be started: {error.strerror}.", has_started=False) from None
+        assert process.stdin and process.stdout and process.stderr
+        output, errors = _Stream(process.stdout, MAX_ANSWER_BYTES), _Stream(process.stderr, _MAX_STDERR_BYTES)
+        _in_own_thread(partial(_feed, process.stdin, text.encode()))
+        exited, printed = _in_own_thread(process.wait), _in_own_thread(output.read)
+        everything = [exited, printed, _in_own_thread(partial(errors.read, drains=True))]
         try:
-            stdin = cast(asyncio.WriteTransport, process.get_pipe_transport(0))
-            stdin.write(text.encode())
-            stdin.write_eof()
-            await asyncio.wait([output.exited, output.overflowed], return_when=asyncio.FIRST_COMPLETED)
-            # A process that it left behind may hold the pipes open.
-            await asyncio.wait([output.closed], timeout=_GRACE_SECONDS)
+            await asyncio.wait([exited, printed], return_when=asyncio.FIRST_COMPLETED)
+            if not output.is_cut:
+                await asyncio.wait([exited])
+                # A process that it left behind may hold the pipes open.
+                await asyncio.wait(everything, timeout=_GRACE_SECONDS)
         finally:
-            await _end(process, output)
-        if output.overflowed.done():
+            await _end(process, everything)
+        if output.is_cut:
             raise AgentError(TOO_LONG)
-        if status := process.get_returncode():
-            raise AgentError(describe_exit(status), f"{output.text(_STDOUT)}\n{output.text(_STDERR)}".strip())
-        return Answer(output.text(_STDOUT))
+        if process.returncode:
+            raise AgentError(describe_exit(process.returncode), f"{output.text}\n{errors.text}".strip())
+        return Answer(output.text)
 
 
-class _Output(asyncio.SubprocessProtocol):
-    def __init__(self) -> None:
-        new = asyncio.get_running_loop().create_future
-        self.exited: asyncio.Future[None] = new()
-        self.closed: asyncio.Future[None] = new()
-        self.overflowed: asyncio.Future[None] = new()
-        self._received = {_STDOUT: bytearray(), _STDERR: bytearray()}
-        self._is_stderr_cut = False
+class _Stream:
+    def __init__(self, pipe: IO[bytes], max_bytes: int) -> None:
+        self.is_cut = False
+        self._pipe, self._max_bytes, self._received = pipe, max_bytes, bytearray()
 
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        received = self._received[fd]
-        if len(received) <= (MAX_ANSWER_BYTES if fd == _STDOUT else _MAX_STDERR_BYTES):
-            received += data
-        elif fd == _STDERR:
-            self._is_stderr_cut = True
-        if len(received) > MAX_ANSWER_BYTES and not self.overflowed.done():
-            self.overflowed.set_result(None)
+    def read(self, *, drains: bool = False) -> None:
+        """Up to the pipe's end or the limit. With `drains`, what lies past the limit is read and dropped."""
+        with self._pipe:
+            while (drains or not self.is_cut) and (piece := os.read(self._pipe.fileno(), 1 << 16)):
+                self.is_cut |= len(self._received) + len(piece) > self._max_bytes
+                if not self.is_cut:
+                    self._received += piece
 
-    def process_exited(self) -> None:
-        self.exited.set_result(None)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.closed.set_result(None)
-
-    def text(self, fd: int) -> str:
-        text = self._received[fd].decode("utf-8-sig", "replace")
+    @property
+    def text(self) -> str:
+        text = bytes(self._received).decode("utf-8-sig", "replace")
         # Half a token matches no redaction rule, so the broken line goes too.
-        return text.rpartition("\n")[0] + "\n[truncated]" if fd == _STDERR and self._is_stderr_cut else text.strip()
+        return text.rpartition("\n")[0] + "\n[truncated]" if self.is_cut else text.strip()
 
 
-async def _end(process: asyncio.SubprocessTransport, output: _Output) -> None:
+def _feed(pipe: IO[bytes], data: bytes) -> None:
+    # The command need not read it.
+    with suppress(OSError), pipe:
+        pipe.write(data)
+
+
+def _in_own_thread(function: Callable[[], object]) -> "asyncio.Future[None]":
+    """It may block for as long as the run lasts, which must not use up the threads that read the store."""
+    done: Future[None] = Future()
+
+    def work() -> None:
+        try:
+            function()
+        finally:
+            done.set_result(None)
+
+    threading.Thread(target=work, name="otel-bridge-command", daemon=True).start()
+    return asyncio.wrap_future(done)
+
+
+async def _end(process: "subprocess.Popen[bytes]", everything: list["asyncio.Future[None]"]) -> None:
     """SIGINT comes first: on it a Python agent ends its spans and flushes them, which it does not on SIGTERM."""
+    if sys.platform == "win32":
+        process.kill()
+        return
     try:
-        if os.name == "posix":
-            for number in (signal.SIGINT, signal.SIGTERM):
-                _signal_group(process, number)
-                await asyncio.wait([output.closed], timeout=_GRACE_SECONDS)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            _signal_group(process, number)
+            await asyncio.wait(everything, timeout=_GRACE_SECONDS)
     finally:
-        if os.name == "posix":
-            _signal_group(process, signal.SIGKILL)
-        process.close()
+        _signal_group(process, signal.SIGKILL)
 
 
-def _signal_group(process: asyncio.SubprocessTransport, number: int) -> None:
+def _signal_group(process: "subprocess.Popen[bytes]", number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.get_pid(), number)
+        os.killpg(process.pid, number)

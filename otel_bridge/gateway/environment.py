@@ -91,11 +91,11 @@ def with_content(environment: Mapping[str, str]) -> dict[str, str]:
     """The environment with the emitters' content switches on."""
     switches = capture_environment()
     # No one value of this variable suits every emitter, so the user's own choice stands, unless it is "off".
-    if environment.get(_CAPTURE, "").lower() not in ("", "false", "no_content"):
+    if (chosen := environment.get(_CAPTURE, "").lower()) not in ("", "false", "no_content"):
         del switches[_CAPTURE]
-    switches[_OPT_IN] = _joined(
-        environment.get(_OPT_IN, ""), switches[_OPT_IN], without={"gen_ai_unredacted_attributes"}
-    )
+    # The latest conventions capture nothing for the value `true`.
+    opt_in = () if chosen == "true" else (switches[_OPT_IN],)
+    switches[_OPT_IN] = _joined(environment.get(_OPT_IN, ""), *opt_in, without={"gen_ai_unredacted_attributes"})
     return {**environment, **switches}
 
 

@@ -96,3 +96,9 @@ def test_a_process_left_behind_neither_holds_the_answer_back_nor_outlives_the_ru
     ) as target:
         left = int(invoke(target).json()["final_response"])
         assert wait_for(lambda: has_ended(left))
+
+
+def test_the_standard_streams_can_be_opened_by_name(tmp_path):
+    command = ["sh", "-c", "cat /dev/stdin > /dev/stdout"]
+    with running_bridge(tmp_path, {"target": {"command": command, "wait": BRIEF}}) as target:
+        assert invoke(target).json()["final_response"] == "tea"

@@ -147,4 +147,5 @@ def test_the_users_own_settings_are_kept_unless_they_would_lose_telemetry():
 def test_capturing_content_keeps_a_switch_that_is_on_already(mine, given):
     switch, opt_in = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "OTEL_SEMCONV_STABILITY_OPT_IN"
     environment = with_content({switch: mine, opt_in: "http,gen_ai_unredacted_attributes=a;b"})
-    assert (environment[switch], environment[opt_in]) == (given, "http,gen_ai_latest_experimental")
+    assert environment[switch] == given
+    assert environment[opt_in] == ("http" if mine == "true" else "http,gen_ai_latest_experimental")
