@@ -56,11 +56,13 @@ def test(*arguments: str) -> None:
 
 
 def lint() -> None:
-    install(CORE, "--group", "lint")
-    run(CORE, "ruff", "check")
-    run(CORE, "ruff", "format", "--check")
-    run(CORE, "mypy")
-    run(CORE, "lint-imports")
+    environment = ROOT / ".venvs" / "lint"
+    # mypy checks the adapters against the real frameworks' types.
+    install(environment, "--group", "lint", "--editable", ".[azure,langchain,langgraph,openai-agents,postgres]")
+    run(environment, "ruff", "check")
+    run(environment, "ruff", "format", "--check")
+    run(environment, "mypy")
+    run(environment, "lint-imports")
     check_wheel()
 
 

@@ -27,9 +27,9 @@ def valid_text(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def without_lone_surrogates(text: str) -> str:
-    """JSON text with U+FFFD for each lone surrogate, escaped or not."""
-    return _ESCAPE.sub(lambda match: match[1] or "\ufffd", valid_text(text))
+def standard(text: str) -> str:
+    """JSON text with U+FFFD for each lone surrogate, escaped or not, and with NaN and its like as strings."""
+    return _NUMBER.sub(_quoted_if_odd, _ESCAPE.sub(lambda match: match[1] or "\ufffd", valid_text(text)))
 
 
 def load(text: str, *, partial: bool = False) -> Json:
@@ -37,7 +37,7 @@ def load(text: str, *, partial: bool = False) -> Json:
     try:
         return _decode(text)
     except (ValueError, RecursionError):
-        mended = shallow(_NUMBER.sub(_quoted_if_odd, without_lone_surrogates(text)))
+        mended = shallow(standard(text))
         return pydantic_core.from_json(mended, allow_partial="trailing-strings" if partial else False)
 
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from otel_bridge.cli.options import config_option, plain_errors
-from otel_bridge.processors.ids import CASE_PATTERN, RUN_PATTERN, is_case_id, is_run_id
+from otel_bridge.cli.options import config_option, id_options, plain_errors
 from otel_bridge.tuning import collect_garbage_rarely
 
 if TYPE_CHECKING:
@@ -20,8 +19,7 @@ _LONG_WORK_BYTES = 20 << 20
 @click.command("convert")
 @click.argument("files", nargs=-1, type=click.Path(exists=True, allow_dash=True, path_type=Path))
 @config_option
-@click.option("--run-id", help="The run of records that name none. Default: run-<trace id>.")
-@click.option("--case-id", help="The case of records that name none.")
+@id_options(run_help="The run of records that name none. Default: run-<trace id>.")
 def command(files: tuple[Path, ...], config_file: Path | None, run_id: str | None, case_id: str | None) -> None:
     """Turn OTLP files into evidence: one document a line.
 
@@ -30,10 +28,6 @@ def command(files: tuple[Path, ...], config_file: Path | None, run_id: str | Non
     """
     import msgspec
 
-    if run_id is not None and not is_run_id(run_id):
-        raise click.BadParameter(f"it must match {RUN_PATTERN}", param_hint="--run-id")
-    if case_id is not None and not is_case_id(case_id):
-        raise click.BadParameter(f"it must match {CASE_PATTERN}", param_hint="--case-id")
     if not files and sys.stdin.isatty():
         raise click.UsageError("Name an OTLP file, or pipe one in.")
     with plain_errors():
@@ -41,7 +35,7 @@ def command(files: tuple[Path, ...], config_file: Path | None, run_id: str | Non
         count = 0
         for count, run in enumerate(conversion.runs(), 1):  # noqa: B007
             sys.stdout.buffer.write(msgspec.json.encode(run.document) + b"\n")
-    if not count:
+    if is_whole and not count:
         click.echo("No spans and no GenAI logs were found.", err=True)
     sys.exit(0 if is_whole else 1)
 

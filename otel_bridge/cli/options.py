@@ -1,12 +1,14 @@
 """What several commands share: options, and the way they fail."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
 from otel_bridge.errors import StoreError
+from otel_bridge.processors import ids
 
 config_option = click.option(
     "--config", "config_file", type=click.Path(dir_okay=False, path_type=Path), help="A configuration file."
@@ -16,6 +18,22 @@ data_dir_option = click.option(
 )
 target_option = click.option("--target", metavar="ID", help="Use the store of this local Target.")
 DATA_DIR_KEY = "exporters.evidence.data_dir"
+
+
+def id_options(run_help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """`--run-id` and `--case-id`, checked against the contract's forms."""
+
+    def option(flag: str, is_valid: Callable[[object], bool], pattern: str, meaning: str) -> Any:
+        def check(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+            if value is not None and not is_valid(value):
+                raise click.BadParameter(f"it must match {pattern}")
+            return value
+
+        return click.option(flag, callback=check, help=meaning)
+
+    run = option("--run-id", ids.is_run_id, ids.RUN_PATTERN, run_help)
+    case = option("--case-id", ids.is_case_id, ids.CASE_PATTERN, f"Its case. Default: {ids.UNASSIGNED_CASE}.")
+    return lambda command: run(case(command))
 
 
 @contextmanager

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option, plain_errors
-from otel_bridge.processors.ids import CASE_PATTERN, RUN_PATTERN, UNASSIGNED_CASE, is_case_id, is_run_id
+from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option, id_options, plain_errors
+from otel_bridge.processors.ids import UNASSIGNED_CASE
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -25,8 +25,7 @@ if TYPE_CHECKING:
 @click.argument("arguments", metavar="-- COMMAND...", nargs=-1, required=True)
 @click.option("--capture-content", is_flag=True, help="Switch on the emitters' content. Other exporters get it raw.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write the document here.")
-@click.option("--run-id", help="Default: a new one.")
-@click.option("--case-id", default=UNASSIGNED_CASE, help="The case that the run belongs to.")
+@id_options(run_help="Default: a new one.")
 @click.option(
     "--wait",
     "wait_seconds",
@@ -44,7 +43,7 @@ def command(
     capture_content: bool,
     output: Path | None,
     run_id: str | None,
-    case_id: str,
+    case_id: str | None,
     wait_seconds: float,
     no_store: bool,
     quiet: bool,
@@ -55,10 +54,6 @@ def command(
 
     The command keeps its input, output, signals and exit status. The transcript goes to standard error.
     """
-    if run_id is not None and not is_run_id(run_id):
-        raise click.BadParameter(f"it must match {RUN_PATTERN}", param_hint="--run-id")
-    if not is_case_id(case_id):
-        raise click.BadParameter(f"it must match {CASE_PATTERN}", param_hint="--case-id")
     if output and not os.access(output if output.exists() else output.parent, os.W_OK):
         raise click.BadParameter(f"{output} can't be written", param_hint="--output")
     _exit_unless_runnable(arguments[0])
@@ -71,7 +66,8 @@ def command(
     from otel_bridge.gateway.environment import RunContext
     from otel_bridge.gateway.launch import launch, private
 
-    run = RunContext(run_id or f"run-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}", case_id)
+    run_id = run_id or f"run-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
+    run = RunContext(run_id, case_id or UNASSIGNED_CASE)
     with plain_errors(), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory())) if no_store else data_dir
         config = private(load_config(config_file, {DATA_DIR_KEY: folder}), keeps_database=not no_store)

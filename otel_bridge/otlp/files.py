@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any
 
 import msgspec
@@ -19,7 +19,7 @@ from otel_bridge.otlp.messages import REQUESTS, Signal
 
 MAX_EXPORT_BYTES = 1 << 30
 _SIGNAL_KEY = re.compile(rb'"resource(Spans|Logs|Metrics)"\s*:')
-_JSON_START = re.compile(rb'\s*\{\s*["}]')
+_JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*["}]')
 _SIGNALS: dict[bytes, Signal] = {b"Spans": "traces", b"Logs": "logs"}
 
 
@@ -58,33 +58,33 @@ def _bounded(body: bytes) -> bytes:
 
 
 def _json_exports(reader: IO[bytes]) -> Iterator[tuple[str, Export | UndecodableError]]:
-    lines = (
-        _bounded(line).removeprefix(codecs.BOM_UTF8)
-        for line in iter(lambda: reader.readline(MAX_EXPORT_BYTES + 1), b"")
-    )
+    """One export a line, or one laid out over many lines, or a list of them."""
+    reads = iter(lambda: _bounded(reader.readline(MAX_EXPORT_BYTES + 1)), b"")
+    lines = (line.removeprefix(codecs.BOM_UTF8) for read in reads for line in read.splitlines())
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    number, first = next(numbered, (0, b"{}"))
-    if not _is_whole(first):
-        rest = _bounded(first + reader.read(MAX_EXPORT_BYTES + 1))
-        if _is_whole(rest) or not any(map(_is_whole, rest.splitlines()[1:2])):
-            yield from _json_export("", rest)
-            return
-        numbered = ((place, line) for place, line in enumerate(rest.splitlines()[1:], number + 1) if line.strip())
-    for place, line in chain([(number, first)], numbered):
-        yield from _json_export(f"line {place}", line)
-
-
-def _is_whole(text: bytes) -> bool:
+    head = list(islice(numbered, 3))
+    # The first line may be a broken one.
+    if any(_is_whole(line) for _, line in head) and not (head and head[0][1].lstrip().startswith(b"[")):
+        for number, line in chain(head, numbered):
+            yield from _json_export(f"line {number}", line)
+        return
+    text = _bounded(b"\n".join(line for _, line in chain(head, numbered)))
     try:
-        msgspec.json.decode(text, type=msgspec.Raw)
+        listed = msgspec.json.decode(text, type=list[msgspec.Raw])
     except (ValueError, RecursionError):
-        return False
-    return text.lstrip().startswith(b"{")
+        yield from _json_export("", text)
+    else:
+        for number, entry in enumerate(listed, 1):
+            yield from _json_export(f"entry {number}", bytes(entry))
+
+
+def _is_whole(line: bytes) -> bool:
+    return line.lstrip().startswith(b"{") and line.rstrip().endswith(b"}") and bool(_SIGNAL_KEY.search(line))
 
 
 def _json_export(place: str, text: bytes) -> Iterator[tuple[str, Export | UndecodableError]]:
     if not (key := _SIGNAL_KEY.search(text)):
-        if text.strip() != b"{}":
+        if text.strip() not in (b"{}", b""):
             yield place, UndecodableError("it has neither resourceSpans nor resourceLogs")
     elif key[1] in _SIGNALS:
         yield place, Export(_SIGNALS[key[1]], text, is_json=True)

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, field
 
-from otel_bridge.processors.jsontext import without_lone_surrogates
+from otel_bridge.processors.jsontext import standard
 
 _VALUE_FIELDS = (
     "string_value",
@@ -133,7 +133,7 @@ def parse(kind: type[_Message], text: bytes | Raw) -> tuple[Any, bool]:
         return decoder.decode(text), False
     except ValueError:
         raw = bytes(text)
-        mended = without_lone_surrogates(raw.decode("utf-8-sig", "replace"))
+        mended = standard(raw.decode("utf-8-sig", "replace"))
         # In protobuf's JSON, null stands for a field's default.
         plain = _without_nulls(msgspec.json.decode(mended))
         return decoder.decode(msgspec.json.encode(plain)), mended.count("\ufffd") > raw.count("\ufffd".encode())

@@ -37,8 +37,10 @@ def convert(tmp_path, files, *options):
         [gzip.compress(b"\xef\xbb\xbf\r\n" + b"\r\n\r\n".join(JSON) + b"\r\n")],
         [b"\n".join(JSON).decode().encode("utf-16")],
         [JSON[0], b"", PROTOBUF[1]],
+        [b"\r".join(JSON).replace(b'"resource":', b'"later": NaN, "resource":')],
+        [b"[\n" + b",\n".join(JSON) + b"\n]"],
     ],
-    ids=["protobuf", "gzip", "framed", "indented", "lines", "windows", "utf-16", "mixed"],
+    ids=["protobuf", "gzip", "framed", "indented", "lines", "windows", "utf-16", "mixed", "python-on-old-mac", "list"],
 )
 def test_each_form_of_file_gives_the_same_document(tmp_path, files):
     outcome = convert(tmp_path, files)
