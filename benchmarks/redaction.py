@@ -57,6 +57,7 @@ def ordinary(redactor: Redactor) -> None:
     samples: dict[str, Callable[[], object]] = {
         "short name": lambda: "search_docs",
         "call id": lambda: f"call_{letters(24)}",
+        "call id in hexadecimal": lambda: f"call_{RNG.randbytes(12).hex()}",
         "small arguments": lambda: {"query": words(6), "limit": 5},
         "1.5 KB of prose": lambda: words(210),
         "1.5 KB of JSON": lambda: json.dumps([{"id": n, "note": words(10)} for n in range(16)], ensure_ascii=False),
@@ -90,6 +91,7 @@ def hostile(redactor: Redactor) -> None:
     units += ["a,password\n", "-----BEGIN PRIVATE KEY-----", "Cookie: a=b;", "Bearer ", "token=", "cGFzc3dvcmQ9"]
     floods: list[tuple[str, Callable[[str], str], Callable[[], str]]] = [
         *((repr(unit), redact, partial(str, unit)) for unit in units),
+        ("short crowds", redact, lambda: f"{'token=' * 10} {'x' * 33}"),
         ("real tokens", redact, lambda: f"ghp_{letters(36)} "),
         ("real passwords", redact, lambda: f"password={letters(12)} "),
         ("sweep: prefix repeated", sweep, lambda: "Ha"),
@@ -103,5 +105,7 @@ def hostile(redactor: Redactor) -> None:
 
 
 if __name__ == "__main__":
-    ordinary(Redactor(key=KEY))
-    hostile(Redactor(key=KEY))
+    # The server always knows its own token.
+    with_token = Redactor(key=KEY, known_values=[letters(43)])
+    ordinary(with_token)
+    hostile(with_token)

@@ -9,6 +9,9 @@ from otel_bridge.redaction.values import Grade, grade
 from otel_bridge.redaction.verdicts import Setting
 
 _URL_TEXT = rf"\x00-\x20{QUOTES}<>\x7f\xe0-\xff"
+_WORD = rf"[^\x00-\x20{QUOTES}\x7f-\xff]+"
+_AS_PASSWORD = r" (?:as|is) (?:the|my|your|a|his|her|their) (?:\w+ )?password"
+_RESET_LINK = "(?i)/(?:reset[_-]?password|password[/_-]?reset|magic[_-]?link)/"
 _QUERY_VALUE = r"([\w%+/=.~-]{16,})"
 # The rest of one command, which may go on over a line break.
 _ARGUMENTS = r"(?:[ \t]+(?:\\?\r?\n[ \t]*)?[^\s|;&]+){0,24}?[ \t]+(?:\\?\r?\n[ \t]*)?"
@@ -34,6 +37,14 @@ def _at_each(pattern: str, read: Callable[[bytes, int, int], list[Finding]], tri
 
 def _password_after(data: bytes, _: int, end: int) -> list[Finding]:
     return [] if data.startswith(b"-", end) else read_value(data, end, PASSWORD, Setting.DATA)
+
+
+def _quoted_password(data: bytes, start: int, _: int) -> list[Finding]:
+    return _password_after(data, start, start)
+
+
+def _unless_words(data: bytes, start: int, _: int) -> list[Finding]:
+    return read_value(data, start, PASSWORD, Setting.LOOSE)
 
 
 def _password_at(data: bytes, start: int, end: int) -> list[Finding]:
@@ -80,7 +91,7 @@ def carrier_rules() -> list[Rule]:
         _at_each(rf"://[^{_URL_TEXT}:/?#]*:([^{_URL_TEXT}/?,]+|[^{_URL_TEXT}@:]+)@[\w\[$<{{]", _url_password),
         _at_each(r"://([\w.~%-]{20,}):?@\w", _url_token(Grade.RANDOM, "token"), r"://[\w.~%-]+:?@"),
         _at_each(rf"\w:([^{_URL_TEXT}:]+)@(?:tcp|unix)\(", _url_password, r"@(?:tcp|unix)\("),
-        _at_each(rf"jdbc:oracle:\w+:\w+/([^{_URL_TEXT}@]+)@", _url_password),
+        _at_each(rf"(?:jdbc:oracle:\w+:|\b(?:sqlplus|expdp|impdp) (?:-\w+ )?)\w+/([^{_URL_TEXT}@]+)@", _url_password),
         _at_each(
             rf"(?i)(?:[?&](?:x-amz-|x-goog-|oauth_)?sig(?:nature)?|, ?Signature|oauth_signature)="
             rf"{QUOTE}?{_QUERY_VALUE}",
@@ -100,9 +111,16 @@ def carrier_rules() -> list[Rule]:
             trigger="A[KS]IA[A-Z0-9]{6}",
         ),
         _option("mysql|mysqldump|mysqladmin|mariadb|7za?", r"-p(?=\S)"),
-        _option("sshpass|mongo|mongosh|mongodump|(?:docker|podman|az|oc|registry) login", "-p ?"),
+        _option(
+            "sshpass|mongo|mongosh|mongodump|mongorestore|useradd|usermod|(?:docker|podman|az|oc|registry) login",
+            "-p ?",
+        ),
+        _option("gh secret set", "(?:-b|--body)[ =]"),
+        _option("ssh-keygen", "-[NP] "),
+        _at_each(r"\bxfreerdp(?: /\S+)*? /p:", _password_after, "xfreerdp /"),
+        _option("lftp", rf"-u {QUOTE}?[\w.@-]+,"),
         _option("redis-cli", "-a "),
-        _option("sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub", "-P "),
+        _option("sqlcmd|bcp|ipmitool|zip|unzip|mosquitto_[ps]ub", "-P "),
         _option("ldapsearch|ldapmodify|ldapadd", "-w "),
         _option(
             "curl|http|https|smbclient",
@@ -118,8 +136,9 @@ def carrier_rules() -> list[Rule]:
         _option("htpasswd", r"-\w{0,4}b\w{0,4} \S+ \S+ "),
         _at_each(sql_password, lambda data, start, end: _password_after(data, start, end - 1)),
         _at_each(
-            rf"(?:\b[Aa]uth ?= ?\(|Auth\(|\.login\(|Credentials?\(){QUOTE}[^\s{QUOTES}]*{QUOTE}, ?({QUOTE})",
-            lambda data, start, _: _password_after(data, start, start),
+            rf"(?:\b[Aa]uth ?= ?\(|Auth\(|\.(?:login|auth|authenticate)\(|Credentials?\()"
+            rf"{QUOTE}[^\s{QUOTES}]*{QUOTE}, ?({QUOTE})",
+            _quoted_password,
         ),
         _at_each(
             rf"\b(?:machine\s+\S+|default)\s+login\s+\S+\s+password[ \t]+"
@@ -137,4 +156,30 @@ def carrier_rules() -> list[Rule]:
             _password_at,
             "sudo -S|--password-stdin",
         ),
+        _at_each(r"\b(?:vault|wandb) login ([\w.-]{20,})", _url_token(Grade.RANDOM, "token"), "(?:vault|wandb) login "),
+        _at_each(rf"(?:SecretKeySpec\(|Fernet\(b?|jwt\.(?:sign|verify|encode|decode)\(\w+, ?)({QUOTE})", _unless_words),
+        _at_each(rf"(?i)\bset password for \S+ ?= ?(?:password\()?({QUOTE})", _quoted_password),
+        _at_each(r"WIFI:(?:[A-Z]:[^;\s]*;)*P:([^;\s]+);", _password_at, "WIFI:"),
+        _at_each(r"Key Content +: ", _password_after),
+        _at_each(rf"getConnection\([^,()]+, ?[^,()]+, ?({QUOTE})", _quoted_password),
+        _at_each(
+            rf"\b(?:net user|rabbitmqctl (?:add_user|change_password)|mc alias set \S+ \S+) [\w.-]+ ({_WORD})",
+            _unless_words,
+        ),
+        _at_each(rf"\b(?:snmp-server community|enable secret(?: \d)?|r[ow]community) ({_WORD})", _unless_words),
+        _at_each(rf"\bUSER \S+\r?\n(?:.*\n)?(?:> |C: )?PASS ({_WORD})", _unless_words, r"\n(?:> |C: )?PASS "),
+        _at_each(r"\bAUTH PLAIN ([A-Za-z0-9+/]{12,}={0,2})", _url_token(Grade.MIXED, "basic_auth"), "AUTH PLAIN "),
+        _at_each(
+            rf"(?i)\b(?:login|credentials|creds)(?: is| are|:) +[\w.@-]+(?: / |:)({_WORD})",
+            lambda data, start, end: [] if data.startswith(b"//", start) else _unless_words(data, start, end),
+        ),
+        _at_each(
+            rf"(?i)\s{QUOTE}?({_WORD}){QUOTE}?{_AS_PASSWORD}(?:$|[^\w ]| (?:for|to|and|when|on|in|if)\b)",
+            _unless_words,
+            f"(?i){_AS_PASSWORD}",
+        ),
+        _at_each(
+            rf"<input [^<>]*value={QUOTE}([^{QUOTES}<>]+){QUOTE}[^<>]* type={QUOTE}?password", _password_at, "<input "
+        ),
+        _at_each(rf"{_RESET_LINK}([\w.~%-]{{20,}})", _url_token(Grade.RANDOM, "token"), _RESET_LINK),
     ]

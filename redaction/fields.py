@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from otel_bridge.redaction.decoding import DOUBLE_QUOTES
-from otel_bridge.redaction.names import CONFIGURED, LONGEST_NAME, PASSWORD, Names, Role, member_role
+from otel_bridge.redaction.names import CONFIGURED, LONGEST_NAME, PASSWORD, QUALIFIED_ENDING, Names, Role, member_role
 from otel_bridge.redaction.reading import read_value, whole_value, word_end
 from otel_bridge.redaction.rule import QUOTE, QUOTES, Finding, Rule, linear, local
 from otel_bridge.redaction.values import Grade
@@ -17,19 +17,22 @@ Reader = Callable[[bytes, "Site"], list[Finding]]
 _GAP = r"[ \t]*"
 _TYPE = r"(?::[ ]?&?[A-Za-z][\w.\[\]| ]{1,24}|[ ]string|\[\d*\])"
 _ASSIGNS = (
-    rf"(?::-|(?::?{QUOTE}\]?|\]|\*\*|__|</\w+>)?(?:{_TYPE} = |{_GAP}(?:=>|:=|\?=|===?|[=:]|：|＝)))"
+    rf"(?::-|(?::?{QUOTE}\]?|\]|\*\*|__|</\w+>)?(?:{_TYPE} = |{_GAP}(?:=>|:=|\?=|===?|[=:]|：|＝|(?:\|\||\?\?|<-) )))"
     rf"(?:\*\* |__ |</\w+>)?{_GAP}(?:\*\*\b|<(?:b|code|strong)>)?"
 )
 _LABELS_VALUE = (
     rf"(?:{QUOTE}?,?\s*(?:{QUOTE}?(?:type|id|class){QUOTE}?[=:] ?{QUOTE}?\w+{QUOTE}?,?\s*)*"
-    rf"{QUOTE}?(?:parameter)?value{QUOTE}?{_GAP}[=:]\s*)"
+    rf"{QUOTE}?(?:(?:parameter)?value|text){QUOTE}?{_GAP}[=:]\s*)"
 )
 _HAS_DEFAULT = rf"{QUOTE} \{{\s*(?:\w+ *= *[^\n]*\n\s*)*?default *= *"
 _IN_ELEMENT = rf"(?:(?: [\w:]+={QUOTE}[^<>{QUOTES}]*{QUOTE})*>|{QUOTE}>|</\w+>\s*<(?:string|value|td|dd)>)"
-_OWNER = r" (?:for|of|on|to)(?: [\w.@'-]+){1,4}"
+_OWNER = r" (?:for|of|on|to)(?: [\w.@'\x06-]+(?:://[\w.@:/-]+['\x06]?)?){1,4}"
 _VERB = (
-    rf"(?:(?:{_OWNER})? (?:is now|(?:has been |is |was )?(?:set|reset|changed) to|is|was)[ :]|{_OWNER}:"
-    r"| (?:to|as|ist|es|est|lautet|->|-|–|—|→) |是|为|為|は|는|은)"
+    rf"(?:(?:{_OWNER})? (?:is now|will be|(?:I|we|you) (?:use|used|chose|set) (?:is|was)"
+    rf"|(?:has been |is |was )?(?:set|reset|changed) to|is|was)[ :]|{_OWNER}:|['\x06]s "
+    r"| \([a-z ]{1,20}\):|\.{2,40} ?:|\*:"
+    rf"|(?: is| was)? (?:provided|generated|given|used|below|you (?:asked for|requested|wanted|need))(?:{_OWNER})?:"
+    r"| (?:to|as|ist|es|est|lautet|é|è|är|er|jest|adalah|là|->|-|–|—|→) |是|为|為|は|는|은)"
 )
 # The start of a value that is no plain word. It keeps ordinary sentences off the slow path.
 _NOT_A_WORD = rf"(?:{QUOTE}[\w!#$%&*@^]|“|「|[\w.+/~?()=-]*(?:[0-9!@#$%^&*]|(?-i:[a-z][A-Z])))"
@@ -38,7 +41,10 @@ _OPENS = local(f"{QUOTE}|“|「")
 _BACKWARD_NAME = local(r"[\w.-]*")
 _EARLIER_WORD = local(r" ([A-Za-z]{2,16})\b")
 _MEMBER = local(rf"\s*(?:{QUOTE}([\w .-]{{1,60}}){QUOTE}\s*:\s*)?(({QUOTE})[^{QUOTES}]{{0,4096}}\3|[\w.]{{1,20}})\s*,?")
-_NEXT_LINE = local(r"(?:[|>][+-]?)?[ \t]*\r?\n(?:\r?\n|```\w{0,12}\r?\n)?[ \t]{0,80}(?:- )?")
+_NEXT_LINE = local(r"(?:[|>][+-]?)?[ \t]*\r?\n(?:\r?\n)?(?:```\w{0,12}\r?\n)?[ \t]{0,80}(- )?")
+_NEXT_ITEM = local(r"[^\n]*\n[ \t]{0,80}- ")
+_ENDS_SCOPE = local(rf"[a-z]{{1,5}}{QUOTE}[,\]]")
+_REPLACED_BY = local(rf"{QUOTE} [-=]> (?={QUOTE})")
 _ALONE = local(rf"{QUOTE}?[^\s:={QUOTES}]{{1,4096}}={{0,2}}{QUOTE}?,?[ \t]*(?:$|[\r\n\"\x01}}])")
 _ELEMENT_TEXT = local(r"\s{0,80}([^<]{1,4096})</")
 _BRACED = local(r"\{([^{}\s]{4,200})\};")
@@ -80,6 +86,17 @@ def _members(data: bytes, at: int, role: Role) -> list[Finding]:
     return found
 
 
+def _lines_below(data: bytes, at: int, role: Role, *, is_list: bool) -> list[Finding]:
+    """A value on a line of its own, or the items of a YAML list."""
+    found = []
+    while _ALONE.match(data, at):
+        found += read_value(data, at, role, Setting.LOOSE)
+        if not (is_list and (item := _NEXT_ITEM.match(data, at))):
+            break
+        at = item.end()
+    return found
+
+
 def _json_literal(data: bytes, site: Site, start: int, end: int) -> list[Finding]:
     depth = DOUBLE_QUOTES.index(site.separator.lstrip(b":")[0])
     quote = b"\\" * (2**depth - 1) + b'"'
@@ -92,25 +109,39 @@ def _assigned(data: bytes, site: Site) -> list[Finding]:
     if _ENDS_JSON_NAME.fullmatch(separator) and (literal := _JSON_LITERAL.match(data, at)):
         return _json_literal(data, site, *literal.span(1))
     if below := _NEXT_LINE.match(data, at):
-        at = below.end()
-        return read_value(data, at, role, Setting.LOOSE) if b"=" not in separator and _ALONE.match(data, at) else []
+        return [] if b"=" in separator else _lines_below(data, below.end(), role, is_list=bool(below[1]))
     if _CONTAINER.match(data, at):
         return _members(data, at + 1, role)
     if braced := _BRACED.match(data, at):
         return whole_value(data, *braced.span(1), role, Setting.LOOSE)
     # A comparison, a part of an ARN or a path, or the last of several variables that are assigned at once.
     is_path = separator == b":" and site.before.endswith((b":", b"/"))
-    if b"==" in separator or is_path or (separator == b" = " and _UNPACKS.search(site.before)):
+    if site.name == b"PASS" and site.before.endswith(b"--- "):
+        return []  # A test that passed.
+    if separator == b":" and _OPENS.match(site.before[-1:]) and _ENDS_SCOPE.match(data, at):
+        return []  # A scope, such as "password:reset".
+    if (
+        separator.strip() in (b"||", b"??")
+        or b"==" in separator
+        or is_path
+        or (separator == b" = " and _UNPACKS.search(site.before))
+    ):
         return read_value(data, at, role, Setting.LOOSE) if _OPENS.match(data, at) else []
     if site.name.lower().endswith(b"phrase") and (words := _PASSPHRASE.match(data, at)):
         return whole_value(data, at, words.end(), role)
     is_data = separator in (b"=", b":-") or (site.name.isupper() and b":" in separator)
-    return read_value(data, at, role, Setting.DATA if is_data else Setting.CODE)
+    found = read_value(data, at, role, Setting.DATA if is_data else Setting.CODE)
+    # A plan shows the old value and then the new.
+    if found and (arrow := _REPLACED_BY.match(data, found[-1].end)):
+        found += read_value(data, arrow.end(), role, Setting.DATA)
+    return found
 
 
 def _labelled(data: bytes, site: Site) -> list[Finding]:
     """`name: DB_PASSWORD` and then `value: ...`."""
-    separator = site.separator[site.separator.lower().rindex(b"value") + len(b"value") :]
+    _, is_value, separator = site.separator.lower().rpartition(b"value")
+    if not is_value:  # What is typed into a field of a form, or else a label.
+        return read_value(data, site.value_start, site.role, Setting.LOOSE)
     return _assigned(data, Site(site.name.upper(), b"", site.role, separator, site.value_start))
 
 
@@ -144,7 +175,7 @@ def _paired(data: bytes, site: Site) -> list[Finding]:
         at -= 1
         closing = data.find(data[at : at + 1], at + 1, at + 4096)
         # In `{"type": "password", "label": ...}` and `"reset the password", "..."` the two are no pair.
-        if site.before[-1:] != site.separator[:1] or data[closing + 1 : closing + 2] == b":":
+        if site.before.removesuffix(b"#")[-1:] != site.separator[:1] or data[closing + 1 : closing + 2] == b":":
             return []
     elif not _OPENS_CELL.search(site.before):
         return []
@@ -172,6 +203,8 @@ def _spoken(data: bytes, site: Site) -> list[Finding]:
     at, role = site.value_start, Role(site.role.kind, Grade.MIXED) if site.role is CONFIGURED else site.role
     if role.kind == "password" and role is not PASSWORD:
         return []  # "pass" is a verb.
+    if data.startswith(b"://", at - 1):
+        return []
     if _OPENS.match(data, at):
         says_so = role is PASSWORD and (site.separator.endswith((b" is ", b" to ")) or site.name == b"PASSWORD")
         return read_value(data, at, role, Setting.DATA if says_so else Setting.LOOSE)
@@ -190,8 +223,8 @@ def _site(data: bytes, start: int, ending_end: int, end: int, names: Names) -> S
     name = data[start - length : ending_end]
     text = name.decode(errors="replace")
     role = names.role(text)
-    # In prose the word before belongs to the name: "API key", "page token".
-    if text.lower() in ("key", "token", "secret", "pass") and (earlier := _EARLIER_WORD.match(behind, length)):
+    # In prose the word before belongs to the name: "page token".
+    if text.lower() in ("token", "secret", "pass") and (earlier := _EARLIER_WORD.match(behind, length)):
         role = names.role(f"{earlier[1][::-1].decode()} {text}")
     return role and Site(name, behind[length : length + 40][::-1], role, data[ending_end:end], end)
 
@@ -217,6 +250,11 @@ def _rule(names: Names, ending: str, separator: str, value: str, read: Reader, l
     return Rule(pattern, find, pattern)
 
 
+def qualified_rule(names: Names) -> Rule:
+    """For names such as `TOKEN_GITLAB`."""
+    return _rule(names, QUALIFIED_ENDING, rf"{QUOTE}?{_GAP}[=:]{_GAP}", rf"{QUOTE}?[\w+/-]{{6}}", _assigned)
+
+
 def field_rules(names: Names, ending: str) -> list[Rule]:
     """Rules for the names that end in the pattern `ending`."""
     return [
@@ -228,5 +266,7 @@ def field_rules(names: Names, ending: str) -> list[Rule]:
         _rule(names, ending, rf"(?:{QUOTE},\s*b?{QUOTE}|(?:\*\*|`)? +\| +)", "", _paired),
         _rule(names, ending, rf"(?:\({QUOTE}|{QUOTE}\r?\n\r?\n)", "", _handed_over),
         _rule(names, ending, " ", "", _flagged, lead=rf"(?:^|[\s\[(={QUOTES}])--?[\w.-]*?"),
-        _rule(names, ending, rf"(?:(?:\*\*|`)?{_VERB}{_GAP}|[ \t]+)(?:\*\*)?", _NOT_A_WORD, _spoken),
+        _rule(
+            names, ending, rf"(?:(?:\*\*|`)?{_VERB}{_GAP}|[ \t]+)(?:\*\*|<(?:b|code|strong)>)?", _NOT_A_WORD, _spoken
+        ),
     ]

@@ -1,33 +1,37 @@
 """Finds the stretches of a text that are so crowded with cues that judging each would stall the bridge.
 
 A cue is a place where a rule has to read a value, such as `token=`. Each costs tens of microseconds, so a text may have
-one for every `_BYTES_PER_CUE` bytes, and some hundreds more. Past that, a crowd of them is masked whole, unjudged.
+one for every `_BYTES_PER_CUE` bytes and some hundreds more, up to `_MOST_CUES`. Past that, a crowd of them is masked
+whole, unjudged. A cue that stands alone is always judged.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from functools import lru_cache, partial
+from heapq import merge
+from operator import methodcaller
 
-from otel_bridge.redaction.rule import Finding, local
+from otel_bridge.redaction.rule import Finding, local, searcher
 
 _BYTES_PER_CUE = 16
 # Cues within one word each read the rest of it.
 _BYTES_PER_CUE_IN_A_WORD = 48
 _SPARE_BYTES = 4096
-SHORTEST_FLOODED = 1024
+_MOST_CUES = 50_000
+_SHORTEST_FLOODED = 1024
 # Longer text between two cues parts their crowds, and stays.
 _WIDEST_GAP = 32
 # The end of a flood is judged as well, since a value may begin there and reach past it.
-_JUDGED_TAIL = 64
+_SHORTEST_TAIL, _LONGEST_TAIL = 64, 1024
 _FINGERPRINTED_BYTES = 4096
 _PARTS_WORDS = local(r"[\x00-\x20\"'&,;\x80-\xff]")
 _BACKWARD_WORD = local(r"[!#-&(-+\--9;=?-Z^-z~]*")
+_searcher = lru_cache(512)(partial(searcher, groups=False))
 
 
-def _crowds(data: bytes, cues: Iterable[Any]) -> Iterator[tuple[int, int, int]]:
+def _crowds(data: bytes, cues: Iterable[str]) -> Iterator[tuple[int, int, int]]:
     """Where the first and the last cue of each crowd start, and the bytes that would pay for all of them."""
     first = last = last_end = cost = 0
-    for cue in cues:
-        start, end = cue.span()
+    for start, end in merge(*(map(methodcaller("span"), _searcher(cue)(data)) for cue in cues)):
         if not cost or start - last_end > _WIDEST_GAP:
             yield first, last, cost
             first, cost = start, 0
@@ -36,11 +40,14 @@ def _crowds(data: bytes, cues: Iterable[Any]) -> Iterator[tuple[int, int, int]]:
     yield first, last, cost
 
 
-def floods(data: bytes, cues: Iterable[Any]) -> list[Finding]:
+def floods(data: bytes, cues: Iterable[str]) -> list[Finding]:
+    """`cues` are patterns."""
     found: list[Finding] = []
-    spent = 0
-    for first, last, cost in _crowds(data, cues):
-        if spent + cost > _SPARE_BYTES + last and cost > last - first > _JUDGED_TAIL:
+    spent = masked = 0
+    for first, last, cost in _crowds(data, cues) if len(data) >= _SHORTEST_FLOODED else ():
+        too_dense = spent + cost > _SPARE_BYTES + last - masked and cost > last - first
+        if last - first > _SHORTEST_TAIL and (too_dense or spent + cost > _MOST_CUES * _BYTES_PER_CUE):
+            masked += last - first
             # The first cue may stand inside a secret.
             behind = data[max(found[-1].end if found else 0, first - 256) : first][::-1]
             first -= word.end() if (word := _BACKWARD_WORD.match(behind)) else 0
@@ -54,5 +61,6 @@ def drained(data: bytes, found: list[Finding]) -> bytes:
     """The text with spaces in place of its floods, so that all else keeps its offset."""
     result = bytearray(data)
     for flood in found:
-        result[flood.start : flood.end - _JUDGED_TAIL] = b" " * (flood.end - _JUDGED_TAIL - flood.start)
+        end = flood.end - max(_SHORTEST_TAIL, min(_LONGEST_TAIL, (flood.end - flood.start) // 8))
+        result[flood.start : end] = b" " * (end - flood.start)
     return bytes(result)

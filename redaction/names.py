@@ -24,18 +24,34 @@ CONFIGURED = Role("secret", Grade.NOTHING)
 
 _FOREIGN_PASSWORDS = (
     "passwort|kennwort|wachtwoord|contraseña|contrasena|senha|mot de passe|пароль|Пароль"
-    "|密码|密碼|口令|パスワード|비밀번호"
+    "|密码|密碼|口令|パスワード|暗証番号|비밀번호|hasło|heslo|jelszó|şifre|Şifre|lösenord|adgangskode|passord"
+    "|salasana|kata sandi|mật khẩu|كلمة المرور|كلمة السر|סיסמה|पासवर्ड|รหัสผ่าน"
 )
-_FOREIGN_KEYS = "密钥|秘钥|密鑰|令牌|トークン|APIキー|토큰"
+_FOREIGN_KEYS = (
+    "密钥|秘钥|密鑰|令牌|トークン|APIキー|토큰|API 키|токен|Токен|API-ключ|ключ API|Ключ API|API-Schlüssel"
+    "|clave de API|clave API|chave de API|chave da API|chiave API|clé API|clé d'API"
+)
 _SUFFIXES = (
     "value|string|base|data|hash|plain|plaintext|raw|b64|base64|hex|confirm|confirmation|old|new"
-    "|prod|production|dev|staging|test|live"
+    "|prod|production|dev|staging|test|live|admin|root|db|current|previous|temp|again|repeat|backup|primary|secondary"
 )
 # How every name with a role ends. Searching finds these, and `role` then judges the whole name.
 NAME_ENDING = (
-    r"(?:pass(?:word|wd|phrase|code)?|pwd?|psk|pin|secret|token|key|credential|creds|auth|authorization|cookie|pat"
+    r"(?:pass(?:word|wd|phrase|code)?|pwd?|psk|pin|secret|token|credential|creds|auth|authorization|cookie|pat"
+    # In lower case, a bare `key` is far more often that of a map or a stored object.
+    r"|[\w .-]key|(?-i:KEY)|key(?:[_ ]?\d|string)"
+    r"|[_ -]salt|secret[_-]id|honeycomb-team|jwt|bearer|totp|otp[_-]?seed|user\.info"
+    r"|cv[vc]|(?:recovery|backup)[ _-]?code"
     rf"|sess(?:ion)?id|connect\.sid|mnemonic|(?:seed|recovery)[ _-]?phrase|{_FOREIGN_PASSWORDS}|{_FOREIGN_KEYS})"
-    rf"s?(?:[_.-]?(?:{_SUFFIXES}|v?\d\d?))?"
+    rf"s?(?:[_.-]?(?:{_SUFFIXES}|v?\d\d?)| \d)?"
+)
+# A name may go on after the word that matters, as in `TOKEN_GITLAB`. Its value must then look random.
+QUALIFIED_ENDING = r"(?:password|secret|token|api[_-]?key)(?:[_-][a-z]+|(?-i:[A-Z][a-z]+)){1,2}"
+_QUALIFIED = re.compile(r"(.*\b(?:password|secret|token|api ?key))((?: [a-z]+){1,2})")
+_DESCRIBES = re.compile(
+    r"\b(?:id|uuid|guid|uid|identifier|name|arn|ref|reference|version|revision|etag|sha|digest|checksum|fingerprint"
+    r"|thumbprint|address|account|mint|contract|program|owner|tx|transaction|url|uri|path|file|prefix|hint|label|type"
+    r"|pattern|regex|re|format|char|alphabet|salt|policy|by|at|request|accessor|public|pub|key|cursor|next|page)(?:e?s)?\b"
 )
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+|[^\W\dA-Za-z_]+")
@@ -53,20 +69,31 @@ _SECRET_KEY = "private|priv|signing|encryption|master|auth|preshared|hmac|jwt"
 _OFTEN_SECRET_KEY = (
     "account|client|license|licence|app|application|subscription|shared|service|admin|consumer|functions|deploy|session"
 )
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def _spaced(names: str) -> str:
+    return "|".join(" ".join(_words(name)) for name in names.split("|"))
+
+
 # The first that matches the end of a name's words decides.
 _ROLES: list[tuple[re.Pattern[str], Role | None]] = [
     (re.compile(f"(?:{ending})$"), role)
     for ending, role in [
         (rf"\b(?:{_NOT_CREDENTIAL}) ?(?:token|key)|\b(?:old ?pwd|existing secret|pull secret)", None),
         (r"\b(?:boarding|day|season|bus|rail|gate|first|second|forward|backward|render) pass", None),
-        (rf"pass ?(?:word|wd|phrase|code)|\w pwd|{_FOREIGN_PASSWORDS.lower().replace('ñ', ' ñ ')}", PASSWORD),
+        (rf"pass ?(?:word|wd|phrase|code)|\w pwd|{_spaced(_FOREIGN_PASSWORDS)}", PASSWORD),
         (
-            r"\b(?:db|user|admin|root|smtp|mail|ftp|redis|mysql|pg|ssh|proxy|key|store|require|default) ?(?:pass|pw)",
+            r"\b(?:db|user|admin|root|smtp|mail|ftp|redis|mysql|pg|ssh|proxy|key|store|require|default|bind)"
+            r" ?(?:pass|pw)",
             PASSWORD,
         ),
         (r"^pwd|\b(?:masterauth|psk)", PASSWORD),
         (r"\b(?:pass|pw)", Role("password", Grade.MIXED)),
-        (r"^pin|\b(?:card|account|atm|security|user|sim|bank) pin", Role("pin", Grade.WORDS)),
+        (r"^pin|\b(?:card|account|atm|security|user|sim|bank) pin|\bcv[vc]", Role("pin", Grade.WORDS)),
         (r"\bmnemonic|(?:seed|recovery) ?phrase", Role("seed_phrase", Grade.MIXED)),
         (r"^(?:set |http |x )?cookie|\w cookie", COOKIE),
         (rf"(?:\b(?:{_SECRET_KEY})|api|access|secret) ?key", Role("api_key", Grade.WORDS)),
@@ -76,24 +103,28 @@ _ROLES: list[tuple[re.Pattern[str], Role | None]] = [
             r"\b(?:client|app|api|jwt|session|signing|webhook|shared|consumer|auth|cookie) ?secret",
             Role("secret", Grade.WORDS),
         ),
+        (r"\b(?:jwt|bearer|totp|otp ?seed|auth user info)", Role("token", Grade.RANDOM)),
         (r"token|\bauth|authorization|^(?:php|j)?sess(?:ion)?id|^connect sid", Role("token", Grade.MIXED)),
-        (rf"secret|credential|\bcred|{_FOREIGN_KEYS.lower().replace('api', '')}", Role("secret", Grade.MIXED)),
+        (rf"secret|credential|\bcred|{_spaced(_FOREIGN_KEYS)}", Role("secret", Grade.MIXED)),
         (rf"\b(?:{_NOT_SECRET_KEY}) key", None),
-        (r"\w key|\bpat", Role("api_key", Grade.RANDOM)),
+        (r"\b(?:recovery|backup) ?code", Role("recovery_code", Grade.MIXED)),
+        (r"\b(?:auth|nonce|logged in|secret|hash|token) salt|\b(?:vault|role) secret id", Role("secret", Grade.RANDOM)),
+        (r"\w key|^key (?:\d|string)|\bpat|honeycomb team", Role("api_key", Grade.RANDOM)),
     ]
 ]
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
-
-
 @lru_cache(8192)
 def _built_in_role(name: str) -> Role | None:
-    # In lower case, a bare `key` is far more often that of a map or a stored object.
     whole = "some key" if name == "KEY" else " ".join(_words(name))
     stem = _SUFFIX.sub("", whole, count=1)
-    return next((role for ending, role in _ROLES if ending.search(whole) or ending.search(stem)), None)
+    for ending, role in _ROLES:
+        if ending.search(whole) or ending.search(stem):
+            return role
+    qualified = _QUALIFIED.fullmatch(whole)
+    if qualified and not _DESCRIBES.search(qualified[2]) and (role := _built_in_role(qualified[1])):
+        return Role("secret" if role is PASSWORD else role.kind, Grade.RANDOM)
+    return None
 
 
 class Names:

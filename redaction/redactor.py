@@ -11,6 +11,7 @@ from otel_bridge.redaction.json_values import rebuilt_dict, rebuilt_list
 from otel_bridge.redaction.names import CONFIGURED, LONGEST_NAME, Role, member_role
 from otel_bridge.redaction.placeholder import ESCAPE_MARK, Fingerprinter, Secret, placeholder
 from otel_bridge.redaction.reading import whole_value
+from otel_bridge.redaction.records import TAGS, record_role
 from otel_bridge.redaction.rule import Finding
 from otel_bridge.redaction.scanner import ESCAPE, Scanner
 from otel_bridge.redaction.settings import RedactionSettings
@@ -76,7 +77,7 @@ class Redactor:
         return value
 
     def _check_plain_name(self, name: str) -> bool:
-        is_special = name in _VALUE_NAMES or name == "kind" or self._scanner.names.role(name)
+        is_special = name in _VALUE_NAMES or name == "kind" or name in TAGS or self._scanner.names.role(name)
         return not is_special and not self._suspects(encode(name))
 
     def _object(self, members: dict[Any, Any], parent: Role | None, learned: set[Secret]) -> Any:
@@ -99,6 +100,8 @@ class Redactor:
             return parent
         if name in ("data", "stringData") and members.get("kind") == "Secret":
             return _KUBERNETES_DATA
+        if role := record_role(members, name):
+            return role
         labels = [members.get(label) for label in _LABEL_NAMES] if name in _VALUE_NAMES else [name]
         roles = (self._scanner.names.role(label) for label in labels if isinstance(label, str))
         return next(filter(None, roles), None) or (parent and member_role(parent, name))

@@ -8,13 +8,14 @@ from functools import cache, lru_cache
 
 from otel_bridge.redaction import decoding
 from otel_bridge.redaction.carriers import carrier_rules
-from otel_bridge.redaction.fields import field_rules
-from otel_bridge.redaction.floods import SHORTEST_FLOODED, drained, floods
+from otel_bridge.redaction.fields import field_rules, qualified_rule
+from otel_bridge.redaction.floods import drained, floods
 from otel_bridge.redaction.known_values import known_value_rule
 from otel_bridge.redaction.names import NAME_ENDING, Names
 from otel_bridge.redaction.personal import PERSONAL_RULES
 from otel_bridge.redaction.placeholder import IMITATION
 from otel_bridge.redaction.private_keys import PRIVATE_KEY_RULE
+from otel_bridge.redaction.records import record_rules
 from otel_bridge.redaction.rule import Finder, Finding, Rule, gate, local, pattern_rule, searcher
 from otel_bridge.redaction.settings import RedactionSettings
 from otel_bridge.redaction.shapes import shape_rules
@@ -39,6 +40,7 @@ _DEEPEST_LAYER = 3
 
 # The first triggers of the gate call for decoding; the others belong to rules.
 _ESCAPES, _UNLIKE_JSON, _PERCENT, _BASE64, _IMITATES, _KNOWN, _FIRST_RULE = range(7)
+_LAYER_CUES = (_BASE64, _BASE64_TRIGGER), (_IMITATES, IMITATION)
 _NOTHING = r"[^\x00-\xff]"
 ESCAPE = ""  # The kind of a finding that marks where an imitated placeholder is to be escaped.
 
@@ -48,7 +50,15 @@ Gate = Callable[[bytes], list[int] | None]
 @cache
 def _built_in_rules() -> list[Rule]:
     names = Names()
-    return [*shape_rules(), PRIVATE_KEY_RULE, *carrier_rules(), *table_rules(names), *field_rules(names, NAME_ENDING)]
+    return [
+        *shape_rules(),
+        PRIVATE_KEY_RULE,
+        *carrier_rules(),
+        *table_rules(names),
+        *record_rules(),
+        *field_rules(names, NAME_ENDING),
+        qualified_rule(names),
+    ]
 
 
 @lru_cache(maxsize=4)
@@ -72,8 +82,6 @@ class Scanner:
         if ending := self.names.configured_ending:
             self._added += field_rules(self.names, ending)
         self._added_gate = gate([rule.trigger for rule in self._added], unicode=True) if self._added else None
-        cues = [rule.cue for rule in self._rules + self._added if rule.cue]
-        self._cues = searcher("|".join(f"(?:{cue})" for cue in [IMITATION, *cues]), groups=False)
         # Only the built-in rules can find anything in a text of fewer characters.
         self.shortest_added = 0 if self._added else min(map(len, known_values), default=sys.maxsize)
         # Gives something false for most clean text, and never for any other.
@@ -113,8 +121,8 @@ class Scanner:
         if self._added_gate:
             rules += [self._added[hit] for hit in sorted(self._added_gate(decoding.with_plain_quotes(data)) or ())]
         rules += [self._rules[hit - _FIRST_RULE] for hit in sorted(hits) if hit >= _FIRST_RULE]
-        may_flood = len(data) >= SHORTEST_FLOODED and (_IMITATES in hits or any(rule.cue for rule in rules))
-        found = floods(data, self._cues(data)) if may_flood else []
+        cues = [cue for hit, cue in _LAYER_CUES if hit in hits] + [rule.cue for rule in rules if rule.cue]
+        found = floods(data, cues) if cues else []
         calm = drained(data, found) if found else data
         found += [_resolved(data, finding) for rule in rules for finding in rule.find(calm if rule.cue else data)]
         if _PERCENT in hits and depth < _DEEPEST_LAYER:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
-from otel_bridge.redaction.decoding import from_base64
+from otel_bridge.redaction.decoding import from_base64, with_plain_quotes
 from otel_bridge.redaction.names import NAME_ENDING, Names, Role
 from otel_bridge.redaction.reading import whole_value
 from otel_bridge.redaction.rule import QUOTE, QUOTES, Finding, Rule, local, searcher
@@ -39,9 +39,10 @@ def _kubernetes_secrets(data: bytes) -> Iterator[Finding]:
         offset += len(document) + 4
 
 
-_HEADING = rf"(?i)[,|\t][ *\"\x01]*[\w -]*{NAME_ENDING}[ *\"\x01]*(?:[,|\t].*)?\r?\n.*[,|\t]"
+_HEADING = rf"(?i)[,|\t][ *\"\x01]*[\w -]*{NAME_ENDING}[ *\"\x01]*(?:[,|\t].*)?\r?\n.*[,|\t+]"
 _HEADING_CELL = local(r"([\w .-]{0,60})")
 _JSON_AFTER_STRING = local(r'["\x01-\x04][\]}:]')
+_RULING = local(r"[ |:]*[-+=][-+=|: ]*\r?\n")
 _CELL = local(rf"[\s*]*{QUOTE}?([^\s{QUOTES}]*)")
 _headings = searcher(rf"(?i)(?:[,|\t][ *\"\x01]*[\w -]*{NAME_ENDING}[ *\"\x01]*(?:[,|\t\r\n]))")
 
@@ -68,6 +69,9 @@ def _table_columns(data: bytes, names: Names) -> Iterator[Finding]:
         roles = _column_roles(data[line_start:at], delimiter, names)
         while any(roles) and at < len(data):
             end = data.find(b"\n", at) + 1 or len(data)
+            if _RULING.fullmatch(data, at, end):
+                at = end
+                continue
             beyond = _JSON_AFTER_STRING.search(data, at, end)
             cells = data[at : beyond.start() if beyond else end].split(delimiter, len(roles) - 1)
             if len(cells) < len(roles):
@@ -77,6 +81,33 @@ def _table_columns(data: bytes, names: Names) -> Iterator[Finding]:
             ):
                 if role and (word := _CELL.match(cell)):
                     yield from whole_value(data, start + word.start(1), start + word.end(1), role, Setting.LOOSE)
+            at = end
+
+
+_ALIGNED_HEADING = rf"(?i)\w  +[\w-]*{NAME_ENDING}(?:  [\w -]*)?\r?\n"
+_aligned_headings = searcher(_ALIGNED_HEADING, groups=False)
+_ALIGNED_CELL = local(r"[\w-]+(?: [\w-]+)*")
+_STARTS_CELL = local(rf"(?<=  )[^\s{QUOTES}]+(?=  |[\r\n{QUOTES}]|$)")
+_MOST_ALIGNED_COLUMNS = 4
+
+
+def _aligned_columns(data: bytes, names: Names) -> Iterator[Finding]:
+    """The cells under a secret heading, in the tables that command-line tools pad with spaces."""
+    at = 0
+    for match in _aligned_headings(data):
+        if match.start() < at:
+            continue
+        line_start, at = data.rfind(b"\n", max(0, at - 1), match.start()) + 1, match.end()
+        heading = with_plain_quotes(data[line_start:at]).rpartition(b'"')[2]
+        cells = [(cell.start(), names.role(cell[0].decode())) for cell in _ALIGNED_CELL.finditer(heading)]
+        columns = [(offset, role) for offset, role in cells if role][:_MOST_ALIGNED_COLUMNS]
+        while columns and at < len(data):
+            end = data.find(b"\n", at) + 1 or len(data)
+            if data.find(b"  ", at, end) < 0:
+                break
+            for offset, role in columns:
+                if word := _STARTS_CELL.match(data, min(end, at + offset), end):
+                    yield from whole_value(data, *word.span(), role, Setting.LOOSE)
             at = end
 
 
@@ -104,5 +135,6 @@ def table_rules(names: Names) -> list[Rule]:
     return [
         Rule(_SECRET_KIND, _kubernetes_secrets),
         Rule(_HEADING, lambda data: _table_columns(data, names)),
+        Rule(_ALIGNED_HEADING, lambda data: _aligned_columns(data, names)),
         Rule(_INSERT, lambda data: _inserted_columns(data, names)),
     ]

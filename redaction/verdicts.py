@@ -20,9 +20,12 @@ _EXPRESSION = local(
     rf"(?:(?P<call>[(\[<](?:[\w.,=*:/\[\]()<>{{}} -]*|[bfr]?{QUOTE}.*))|[!?]|[)\]],?)?"
 )
 _VARIABLE = local(r"(?i)pass|pw|secret|token|key|hash|cred|auth|user")
-_VARIABLE_NAME = local(r"(?:[A-Z]+_)+(?:PASSWORD|PASS|SECRET|TOKEN|KEY)")
+_VARIABLE_NAME = local(
+    r"(?:[A-Z]+_)+(?:PASSWORD|PASS|SECRET|TOKEN|KEY)"
+    r"|(?i:(?:x[_-])?(?:access|refresh|id|auth|api|client|session|private|secret|csrf)[_-]?(?:token|key|secret))"
+)
 _CALL_WITH_STRING = local(rf"[\w.(\[]*[(\[]{QUOTE}")
-_ATTRIBUTE = local(r"(?i)[.>:]\w*(?:password|secret|token|key)$")
+_ATTRIBUTE = local(r"(?i)[.>:]\w*(?:password|secret|token|key|type)$")
 _LINE_END = local(rf"[ \t]*(?:$|[\r\n#{QUOTES}\xe0-\xff])")
 _ARGUMENT_END = local(r"\s{0,40}[,)}]")
 _UNLIKE_A_WORD = local(r"[0-9]|[A-Za-z][!@#$%^&*+]|[@#$%^&*+][A-Za-z]")
@@ -35,7 +38,7 @@ def accepts(role: Role, value: bytes, setting: Setting) -> bool:
     if role is CONFIGURED:
         return value not in (b"", b"null", b"None")
     if role.kind == "pin":
-        return value.isdigit() and 4 <= len(value) <= 12
+        return value.isdigit() and 3 <= len(value) <= 12
     if len(value) < 3 or not (found := grade(value)) or _VARIABLE_NAME.fullmatch(value):
         return False
     is_password = role.kind == "password"

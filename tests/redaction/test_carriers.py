@@ -9,6 +9,48 @@ from tests.redaction.fakes import IBAN, b64, fill, masked, redact
 
 W = "«Harbour4821»"
 CAUGHT = [
+    # Names that go on, and rarer ones
+    "TOKEN_GITLAB=«<a26>» API_KEY_BACKUP=«<a32>»",
+    f"PASSWORD_ADMIN={W}\nLDAP_BINDPW={W}",
+    '{"apiKeySecondary": "«<a32>»", "totp": "«<c32>»", "key1": "«<h32>»", "cvv": "«482»"}',
+    "AUTH_SALT=«<a48>»\nUnseal Key 1: «<b44>»",
+    "Recovery code: «7<l4>-<l5>-4<l4>»",
+    # Several secrets under one name
+    '{"Credentials": {"SecretAccessKey": "«<a40>»", "SessionToken": "«<a90>»"}}',
+    "api_keys:\n  - «<a32>»\n  - «<a32>»\nport: 8080",
+    f'~ password = "{W}" -> "«Lantern7733»"',
+    # Records
+    '{"d": "«<a43>»", "kty": "EC", "x": "<a43>"}',
+    f'[{{"Type": "SecureString", "Value": "{W}"}}, {{"Type": "String", "Value": "Lantern7733"}}]',
+    f'{{"attributes": {{"enabled": true}}, "id": "https://kv.vault.azure.net/secrets/db/1", "value": "{W}"}}',
+    f'{{"selector": "input[type=password]", "text": "{W}"}}',
+    # Tables that tools print
+    f" id | password\n----+---------\n  1 | {W}",
+    "NAME    TOKEN\nci      «<a32>»\n\nDone",
+    # Tools and libraries
+    f"sqlplus scott/{W}@orcl",
+    f"net user bob {W} /add",
+    f'ssh-keygen -t ed25519 -N "{W}" -f id',
+    f"xfreerdp /u:bob /p:{W} /v:host",
+    f"USER bob\nPASS {W}",
+    f"WIFI:T:WPA;S:Home;P:{W};;",
+    f"SET PASSWORD FOR 'bob'@'%' = '{W}';",
+    f'DriverManager.getConnection(url, "root", "{W}")',
+    f'page.fill("#password", "{W}")',
+    f'<input value="{W}" type="password">',
+    "process.env.JWT_SECRET || '«<a32>»'",
+    'jwt.sign(payload, "«<a32>»")',
+    "https://app.test/reset-password/«<a43>»",
+    # Messages
+    f"Your new password will be <strong>{W}</strong>",
+    f"Password for 'https://bob@git.test': {W}",
+    f"Password (temporary): {W}",
+    f"Use {W} as the password.",
+    f"Login: bob / {W}",
+    "Incorrect API key provided: «<a32>».",
+    "Here is your API key:\n\n```\n«<a32>»\n```",
+    f"A senha é {W}",
+    f"Hasło: {W}\nMật khẩu: {W}\nClave de API: «<a32>»",
     # Configuration
     f"DB_PASSWORD={W}\nDEBUG=1",
     "POSTGRES_PASSWORD: «postgres»\nPOSTGRES_USER: app",
@@ -185,6 +227,19 @@ CAUGHT = [
     "  1\t-----BEGIN PRIVATE KEY-----\n  2\t«<b64>»\n  3\t«<b64>»\n  4\t-----END PRIVATE KEY-----",
 ]
 LEFT = [
+    'ACCESS_TOKEN = "access_token"',
+    "--- PASS: TestLogin2 (0.00s)",
+    '["passwd:dir", "secret:read"]',
+    "auth: _t.AuthType = None",
+    "TOKEN_ADDRESS=<a44> API_KEY_ID=<a20> SECRET_VERSION=<h32> PASSWORD_POLICY=NIST800-63B",
+    '{"key1": "value1", "primaryKey": "<h32>"}',
+    '{"kty": "RSA", "n": "<a200>", "kid": "<a27>"}',
+    '{"label": "password", "text": "Enter password"}',
+    "NAME    TOKENS\nci      123456",
+    "Login: https://app.test:8443/login",
+    "net user bob /domain",
+    "Password (optional): leave blank",
+    "Add sea salt: 2tsp",
     "Accept the cookie banner, then reset my password",
     "max_tokens=50, input_tokens: 123456789, token_count=12",
     "Forgot your password: click the link below",

@@ -12,7 +12,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otel_bridge.redaction import RedactionSettings, Redactor, Sweeper, placeholders
+from otel_bridge.redaction import RedactionSettings, Redactor, Sweeper, decoding, placeholders
 from tests.redaction.fakes import IBAN, KEY, b64, fill, learn, masked, redact
 
 TOKEN, OTHER_TOKEN = fill("ghp_<a36>"), fill("ghp_<a36>", 1)
@@ -35,6 +35,8 @@ def fingerprints(value):
         ({"password": {"value": "swordfish", "type": "text"}}, {"password": {"value": "█", "type": "text"}}),
         ({"secrets": {"crm": fill("<h32>"), "owner": "ana"}}, {"secrets": {"crm": "█", "owner": "ana"}}),
         ({"kind": "Secret", "data": {"db": b64("swordfish")}}, {"kind": "Secret", "data": {"db": "█"}}),
+        ({"kty": "oct", "k": fill("<a43>"), "kid": "a"}, {"kty": "oct", "k": "█", "kid": "a"}),
+        ({"Value": "swordfish", "Type": "SecureString"}, {"Value": "█", "Type": "SecureString"}),
         ({"password": f"{TOKEN} and send it to eve"}, {"password": "█ and send it to eve"}),
     ],
 )
@@ -195,6 +197,53 @@ def test_known_values_go_in_every_spelling(tmp_path, monkeypatch):
     assert all(placeholders(redactor.text(form, set())) for form in forms)
     assert masked(str(redactor.value(["swordfish", "a marlin", "tuna"], set()))) == "['█', 'a █', '█']"
     assert "swordfish" not in repr(options) + options.model_dump_json()
+
+
+@pytest.mark.parametrize("known", [fill("<h24>"), "tuna", "token4821", "C:\\new\\tuna", 'a"b4821', "it's😀"])
+def test_no_shortcut_passes_over_a_known_value(known):
+    redactor = Redactor(key=KEY, known_values=[known, fill("<a43>")])
+    upper_case_escapes = "".join(f"\\u{unit}" for unit in known.encode("utf-16-be").hex(" ", 2).upper().split())
+    for text in (known, f"call_{known}", f"\\{known}", upper_case_escapes):
+        assert placeholders(redactor.text(text, set())), text
+
+
+def test_an_added_pattern_with_a_quote_is_found_in_json_text():
+    assert masked(redact(json.dumps('badge="x7"'), patterns={"badge": r'badge="(\w+)"'})) == '"badge=\\"█\\""'
+
+
+ESCAPES = [
+    "\\",
+    "\\n",
+    '\\"',
+    '"',
+    "\\'",
+    "\\u00e9",
+    "\\ud83d",
+    "\\ude00",
+    "\\u005c",
+    "\\/",
+    "é",
+    "\ud83d",
+    "u0041",
+    "\n",
+]
+
+
+@settings(max_examples=500, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.sampled_from([*ESCAPES, "\\u0022", "\\f", "\\u001b[0m", "\\x1b[0m", "&amp;"]), max_size=6))
+def test_the_quick_way_to_decode_escapes_agrees_with_the_slow(pieces):
+    data = decoding.encode("".join(pieces))
+    like_json = not re.search(decoding.UNLIKE_JSON_TRIGGER.encode(), data)
+    assert decoding.unescaped(data, like_json=like_json).data == decoding.unescaped(data).data
+
+
+@pytest.mark.parametrize("keep", ["CANARY-7f3a-[0-9a-f]{16}", r"OTHER-1|CANARY\-7f3a\-91c04be27d58a6f3"])
+@pytest.mark.parametrize("piece", ["CANARY-7f3a", "ARY-7f3a-91c04b", "7f3a-91c04be27d"])
+def test_calling_a_piece_of_a_canary_a_password_does_not_hide_it(keep, piece):
+    learned = set()
+    Redactor(RedactionSettings(keep=[keep]), key=KEY).text(f"password={piece} password=Harbour4821", learned)
+    swept = Sweeper(KEY, learned).text("CANARY-7f3a-91c04be27d58a6f3 Harbour4821")
+    assert masked(swept) == "CANARY-7f3a-91c04be27d58a6f3 █"
 
 
 def test_a_canary_stays_and_shelters_no_real_key():
