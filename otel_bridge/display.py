@@ -52,6 +52,7 @@ class Mark(NamedTuple):
 
 _MARKS = {
     "otel.requested_only": Mark("requested only", "The model asked for this call. Nothing shows that it ran.", True),
+    "otel.unfinished": Mark("unfinished", "The tool started. Nothing shows that it finished.", True),
     "otel.edited": Mark("edited", "The model was later shown this in place of the tool's result.", True),
     "otel.from_history": Mark("from history", "Known only from what a later model call was shown."),
     "otel.arguments_from_history": Mark("arguments from history", "The arguments come from a later model call."),
