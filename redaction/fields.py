@@ -115,7 +115,7 @@ def _assigned(data: bytes, site: Site) -> list[Finding]:
     if braced := _BRACED.match(data, at):
         return whole_value(data, *braced.span(1), role, Setting.LOOSE)
     # A comparison, a part of an ARN or a path, or the last of several variables that are assigned at once.
-    is_path = separator == b":" and site.before.endswith((b":", b"/"))
+    is_path = separator == b":" and site.before.endswith((b":", b"/")) and b" " not in site.name
     if site.name == b"PASS" and site.before.endswith(b"--- "):
         return []  # A test that passed.
     if separator == b":" and _OPENS.match(site.before[-1:]) and _ENDS_SCOPE.match(data, at):
@@ -218,6 +218,8 @@ def _spoken(data: bytes, site: Site) -> list[Finding]:
 
 
 def _site(data: bytes, start: int, ending_end: int, end: int, names: Names) -> Site | None:
+    # An ending that begins with a space takes in the word before it, if there is one.
+    start += data.startswith(b" ", start) and not data[start - 1 : start].isalnum()
     behind = data[max(0, start - LONGEST_NAME) : start][::-1]
     length = match.end() if (match := _BACKWARD_NAME.match(behind)) else 0
     name = data[start - length : ending_end]

@@ -15,6 +15,8 @@ CAUGHT = [
     '{"apiKeySecondary": "«<a32>»", "totp": "«<c32>»", "key1": "«<h32>»", "cvv": "«482»"}',
     "AUTH_SALT=«<a48>»\nUnseal Key 1: «<b44>»",
     "Recovery code: «7<l4>-<l5>-4<l4>»",
+    "env:\n  KEY: «<a32>»",
+    "notes.txt:3:API key:«<a32>»",
     # Several secrets under one name
     '{"Credentials": {"SecretAccessKey": "«<a40>»", "SessionToken": "«<a90>»"}}',
     "api_keys:\n  - «<a32>»\n  - «<a32>»\nport: 8080",
