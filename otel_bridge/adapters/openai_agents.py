@@ -69,6 +69,9 @@ class OpenAIAgentsTracingProcessor(_SpanProcessor):
             agent = name if kind is Kind.AGENT else ""
             is_check = data.type == "guardrail"
             self.recorder.begin(span.span_id, span.parent_id, kind, is_check=is_check, name=name, agent=agent)
+            if kind is Kind.TOOL:
+                # The arguments come later. The name alone joins a tool that never ends to the model's request.
+                self.recorder.amend(span.span_id, output=(make_call("", plain(name), None),))
 
     def on_function_tool_call_id(self, span: Span[Any], call_id: str) -> None:
         self._call_ids[span.span_id] = call_id
@@ -105,7 +108,7 @@ class OpenAIAgentsTracingProcessor(_SpanProcessor):
         if output is None and span.span_id not in self._invoked:
             # A call that waits for approval has a span too. If this one ran, the next model call shows its result.
             self.recorder.observe.lifecycle("tool_without_output", tool=call.name, reason=_NO_OUTPUT)
-            return {"kind": Kind.OTHER}
+            return {"kind": Kind.OTHER, "output": ()}
         return {"output": (call,), "result": returned(without_bytes(output, 0) if call.name == "computer" else output)}
 
 

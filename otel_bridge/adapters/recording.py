@@ -18,8 +18,6 @@ from otel_bridge.processors.observations import Call, Item, Kind, Loss, Result, 
 from otel_bridge.processors.payloads import make_result, object_of, token_counts
 from otel_bridge.processors.plain import plain, text_form
 
-UNFINISHED = "It was still running when the run ended, so its outcome is unknown."
-
 _log = logging.getLogger(__name__)
 
 
@@ -122,7 +120,7 @@ class Recorder:
                 step.output += (result,)
             if key not in self._inner and (answer := answer_in(step.output)):
                 self.final_response = answer
-            if step.kind is Kind.AGENT and step.error is None and not self._has_model_calls:
+            if step.kind is Kind.AGENT and step.error is None and not (self._has_model_calls or step.is_unfinished):
                 self.gap(f"an agent finished, but {self._emitter} showed none of its model calls.")
             self.observe.add_step(step)
 
@@ -142,8 +140,8 @@ class Recorder:
         with self._lock:
             if self._open:
                 self.observe.note(Loss.INTERRUPTED, f"the run ended while {self._emitter} was still at work.")
-            for key, step in reversed(list(self._open.items())):
-                self.end(key, error=UNFINISHED if step.kind else None)
+            for key in reversed(list(self._open)):
+                self.end(key, is_unfinished=True)
 
 
 def _with(step: Step, fields: dict[str, Any]) -> Step:

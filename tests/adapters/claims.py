@@ -24,7 +24,7 @@ from tests.support.evidence import events_of, story
 from tests.support.scripted_model import SCENARIOS, ScriptedTools, scripted_model
 
 ROOT = Path(__file__).parents[2]
-_SHAPES = {"GITHUB": ("ghp_", 40), "AWS": ("AKIA", 20), "PASSWORD": ("Qz7", 24)}
+_SHAPES = {"GITHUB": ("ghp_", 40), "AWS": ("AKIA", 20), "PASSWORD": ("Qzx7", 24)}
 
 
 def fake_secret(kind="GITHUB"):

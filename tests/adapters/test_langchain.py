@@ -174,6 +174,6 @@ def test_a_tool_that_is_still_running_when_the_run_ends_is_in_the_evidence(obser
     document = sealed(observe)
     sealed_already.set()
     thread.join()
-    assert story(document)[0] == 'call wipe {"disk": "a"}'
-    assert "outcome is unknown" in events_of(document, "tool.result")[0]["error"]
+    assert story(document) == ['call wipe {"disk": "a"}']
+    assert events_of(document, "tool.call")[0]["attributes"]["otel.unfinished"]
     assert "still at work" in gaps(document)[0]

@@ -153,6 +153,19 @@ def test_a_last_tool_that_returns_nothing_is_not_taken_for_one_that_never_ran(ob
         assert lifecycle(sealed(observe), "tool_without_output")[0]["attributes"]["tool"] == "send"
 
 
+def test_a_tool_that_is_still_running_when_the_run_ends_is_one_unfinished_call(observe):
+    @function_tool
+    def wipe(disk: str) -> str:
+        """Wipes a disk."""
+        observe.finalize()
+        return "wiped"
+
+    with scripted_model(script("WipeIt", [("wipe", {"disk": "a"})], "Wiped.")) as model:
+        run(observe, Agent("main", model=llm(model), tools=[wipe]), "WipeIt")
+    assert story(document := sealed(observe)) == ["user: WipeIt", 'call wipe {"disk": "a"}']
+    assert events_of(document, "tool.call")[0]["attributes"]["otel.unfinished"]
+
+
 def test_other_processors_get_every_span_and_a_run_outside_the_block_is_not_recorded(observe):
     theirs = OpenAIAgentsTracingProcessor(everything := collector())
     agents.add_trace_processor(theirs)
