@@ -14,7 +14,7 @@ from otel_bridge.processors.assembly.likeness import value_of
 from otel_bridge.processors.assembly.tools import UNKNOWN_TOOL
 from otel_bridge.processors.collector import EvidenceCollector
 from otel_bridge.processors.jsontext import load
-from otel_bridge.processors.observations import Call, Item, Kind, Loss, Result, Step, Text
+from otel_bridge.processors.observations import Call, Item, Kind, Loss, Note, Result, Step, Text
 from otel_bridge.processors.payloads import make_result, object_of, token_counts
 from otel_bridge.processors.plain import plain, text_form
 
@@ -138,10 +138,9 @@ class Recorder:
 
     def _end_unfinished(self) -> None:
         with self._lock:
-            if self._open:
-                self.observe.note(Loss.INTERRUPTED, f"the run ended while {self._emitter} was still at work.")
+            note = Note(Loss.INTERRUPTED, f"the run ended while {self._emitter} was still at work.")
             for key in reversed(list(self._open)):
-                self.end(key, is_unfinished=True)
+                self.end(key, notes=(note,))
 
 
 def _with(step: Step, fields: dict[str, Any]) -> Step:
