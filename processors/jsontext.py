@@ -24,7 +24,13 @@ _ORDINARY_NUMBER = re.compile(r"-?[\d.]{1,100}(?:[eE][+-]?\d{0,2})?")
 
 def valid_text(text: str) -> str:
     """The text with U+FFFD for each lone surrogate."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    try:
+        # Encoding is several times quicker than a search.
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", text)
+    return text
 
 
 def standard(text: str) -> str:

@@ -60,6 +60,8 @@ _COMMON = local(
 )
 # Numbers, amounts, and any stretch of an account number.
 _NUMERIC = local(r"[A-Z]{0,3} ?(?:\d{0,2}[A-Z]{4})?[\d .,:/+$()-]+[A-Z]{0,3}\d{0,3}")
+# A generated password can be speakable by chance, while a name this long hardly ever holds a digit and no separator.
+_LETTERS_AND_DIGITS = local(r"(?=.*\d)[A-Za-z0-9]{12,}")
 _COMMAND_OR_LINK = local(r"://|\.[a-z]{2,6}/|@[a-z0-9-]+\.[a-z]{2,}$|\s-{1,2}[a-z]|^[a-z_]+[=(][a-z0-9_]+\)?$")
 
 
@@ -121,10 +123,10 @@ def is_worth_sweeping(value: bytes) -> bool:
     head = value[:JUDGED_BYTES]
     if _COMMON.fullmatch(head) or _NUMERIC.fullmatch(head) or _COMMAND_OR_LINK.search(head):
         return False
-    if (
-        is_iban(head.upper())
-        or is_identifier(head.strip(b".,:;!?()[]<>'\""))
-        or (head[:-1].isalpha() and head.islower() and len(head) < 16)
-    ):
+    if is_iban(head.upper() if head.islower() else head):
+        return False
+    if _LETTERS_AND_DIGITS.fullmatch(head):
+        return True
+    if is_identifier(head.strip(b".,:;!?()[]<>'\"")) or (head[:-1].isalpha() and head.islower() and len(head) < 16):
         return False
     return any(grade(word) >= Grade.MIXED and not _NUMERIC.fullmatch(word) for word in head.split())

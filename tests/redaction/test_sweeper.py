@@ -2,6 +2,7 @@
 
 import json
 import random
+import string
 from urllib.parse import quote
 
 import pytest
@@ -97,3 +98,11 @@ def test_a_flood_of_the_prefix_hides_no_copy():
     repeated, varied = "Ha" * 20_000, fill("Ha<a3>" * 8000)
     assert masked(sweeper.text(repeated + values[7])) == repeated + "█"
     assert masked(sweeper.text(f"{varied} {values[7]}, bye")) == f"{varied} █, bye"
+
+
+@pytest.mark.parametrize("alphabet", [string.ascii_letters + string.digits, string.ascii_lowercase + string.digits])
+def test_no_generated_password_passes_for_an_iban_or_a_name(alphabet):
+    rng = random.Random(1)
+    passwords = [f"qz{rng.randrange(10, 100)}" + "".join(rng.choices(alphabet, k=12)) for _ in range(1500)]
+    passwords += ["".join(rng.choices(alphabet, k=10)) + "7" + "".join(rng.choices(alphabet, k=5)) for _ in range(1500)]
+    assert [password for password in passwords if not learn(f"postgres://app:{password}@db.example")] == []
