@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from otel_bridge.processors.attribution import runs_of
 from otel_bridge.processors.ids import RUN_ATTRIBUTE
+from otel_bridge.processors.masking import Masker
 from otel_bridge.processors.observations import Step
 from otel_bridge.processors.reader import TraceReader
 from otel_bridge.processors.records import Record
@@ -62,7 +63,7 @@ class BatchReader:
         with self._lock:
             reader, size = self._recent.pop(trace, (None, 0))
             self._size -= size
-        return reader or TraceReader(self._redactor)
+        return reader or TraceReader(Masker(self._redactor))
 
     def _keep(self, trace: Hashable, reader: TraceReader) -> None:
         with self._lock:

@@ -32,14 +32,6 @@ class _Unmasked(Masker):
         pass
 
 
-class _RawReader(TraceReader):
-    """Gives steps as the agent made them. The journal redacts a copy of each."""
-
-    def __init__(self, redactor: Redactor) -> None:
-        super().__init__(redactor)
-        self._masker = _Unmasked(redactor)
-
-
 def notice(*notes: Note, time_ns: int | None = None) -> Step:
     """A step that is no span. It marks a moment of the run, and carries notes."""
     moment = time.time_ns() if time_ns is None else time_ns
@@ -67,7 +59,7 @@ class Journal:
         self._in_background = threading.Lock()
         self._has_warned = False
         self._taken = 0
-        self._reader, self._masker = _RawReader(redactor), Masker(redactor)
+        self._reader, self._masker = TraceReader(_Unmasked(redactor)), Masker(redactor)
         self._raw_items: dict[Item, Item] = {}
         self._raw: list[Step] = []
         self._safe: list[Step] = []

@@ -15,7 +15,7 @@ from otel_bridge.processors.masking import Masker
 from otel_bridge.processors.observations import Kind, Loss, Step
 from otel_bridge.processors.payloads import Histories, text_of
 from otel_bridge.processors.records import Origin, Record
-from otel_bridge.redaction import Redactor, Secret
+from otel_bridge.redaction import Secret
 
 NOT_OBSERVABLE_ATTRIBUTE = "otel_bridge.not_observable"
 
@@ -33,9 +33,9 @@ class TraceReader:
     Not thread-safe. What it gives doesn't depend on what it remembers.
     """
 
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, masker: Masker) -> None:
         self._histories = Histories()
-        self._masker = Masker(redactor)
+        self._masker = masker
         self._origin: Origin | None = None
         self._export = Step("", "", "", 0, 0)
 
@@ -71,11 +71,6 @@ class TraceReader:
             steps.append(step)
         _number_logs(steps)
         return steps
-
-    def redact(self, step: Step) -> Step:
-        """Redacts, in place, a step that came from no record: a manual event, or an adapter's."""
-        self._masker.redact(step)
-        return step
 
     def _outline(self, record: Record) -> Step:
         """The ids and times, which every span keeps."""

@@ -1,5 +1,6 @@
 """The routes that read runs. Each needs the bearer token."""
 
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 
 from starlette.applications import Starlette
@@ -11,6 +12,8 @@ from otel_bridge.api.queries import EventsQuery, EvidenceQuery, QueryError, Runs
 from otel_bridge.api.waiting import wait_until_ended
 from otel_bridge.store import Store, StoreUnavailableError
 from otel_bridge.web import error_response, has_token, in_thread, json_response
+
+_log = logging.getLogger(__name__)
 
 Handler = Callable[[Request], Awaitable[Response]]
 
@@ -29,6 +32,10 @@ def guarded(path: str, handler: Handler, token: str) -> Route:
             return error_response(400, "invalid_query", str(error))
         except StoreUnavailableError:
             return error_response(503, "store_unavailable", "The store is unavailable. Try again.")
+        except Exception as error:
+            # Its message and traceback might hold content.
+            _log.error("%s failed: %s", handler.__name__, type(error).__name__)
+            return error_response(500, "internal_error", "The request failed.")
 
     return Route(path, endpoint, name=handler.__name__)
 

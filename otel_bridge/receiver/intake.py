@@ -115,7 +115,9 @@ class Room:
         intake = self._intake
         if self.size + size > intake.max_bytes:
             raise intake.too_large()
-        if intake.queued_bytes + size > intake.max_queued_bytes:
+        # Small exports have room of their own, so that a few large and slow ones can't shut them out.
+        is_small = self.size + size <= intake.max_bytes // 16
+        if intake.queued_bytes + size > intake.max_queued_bytes * (1.5 if is_small else 1):
             raise RefusedError(Reason.UNAVAILABLE, "the bridge is busy")
         self.size += size
         intake.queued_bytes += size

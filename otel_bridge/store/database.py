@@ -120,8 +120,13 @@ def _sqlite(folder: Path | None) -> sqlalchemy.Engine:
 
 def _postgres(url: str) -> sqlalchemy.Engine:
     require("psycopg", "postgres")
+    try:
+        parsed = sqlalchemy.make_url(url).set(drivername="postgresql+psycopg")
+    except (exc.ArgumentError, ValueError):
+        # The parser's message may quote a piece of the password.
+        raise StoreError("the database URL must be postgresql://USER:PASSWORD@HOST:PORT/NAME") from None
     engine = sqlalchemy.create_engine(
-        sqlalchemy.make_url(url).set(drivername="postgresql+psycopg"),
+        parsed,
         pool_pre_ping=True,
         pool_timeout=_WAIT_SECONDS,
         isolation_level="READ COMMITTED",

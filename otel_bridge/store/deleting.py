@@ -19,7 +19,7 @@ def delete_run(connection: Connection, run_id: str) -> int:
     this = runs.c.run_id == run_id
     if was_started or connection.scalar(select(runs.c.owner).where(this)):
         # A Target accepts an id once, since its run may have had side effects.
-        cleared = dict.fromkeys(("secrets", "case_id", "status", "started_at", "summary"))
+        cleared = dict.fromkeys(("secrets", "case_id", "status", "started_at", "names", "summary"))
         connection.execute(
             runs.update().where(this).values(state=State.DELETED.value, summary_version=runs.c.version), cleared
         )

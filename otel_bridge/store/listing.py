@@ -49,7 +49,7 @@ class RunFilter:
             runs.c.started_at >= self.since if self.since else true(),
             runs.c.started_at < self.until if self.until else true(),
             *(column == value.replace("\0", "") for column, value in equal if value),
-            *(runs.c.summary.contains(name, autoescape=True) for name in names),
+            *(runs.c.names.contains(name, autoescape=True) for name in names),
         )
 
 
@@ -82,7 +82,7 @@ class Listing:
         self._database, self._summary_of = database, summary_of
 
     def page(self, wanted: RunFilter, cursor: int | None, limit: int) -> Page:
-        query = self._rows().where(or_(_STALE, and_(runs.c.summary.is_not(None), wanted.narrowing()))).limit(limit + 1)
+        query = self._rows().where(or_(_STALE, and_(wanted.narrowing(), runs.c.status.is_not(None)))).limit(limit + 1)
         found: list[tuple[int, Summary]] = []
         while len(found) <= limit:
             with self._database.read() as connection:
@@ -116,6 +116,7 @@ class Listing:
                 if summary := self._summary_of(row.run_id):
                     summary["received_at"] = timestamp(row.first_arrival_ms * 1_000_000)
                 columns = {key: summary and summary[key] for key in ("case_id", "status", "started_at")}
+                columns["names"] = summary and msgspec.json.encode(summary["emitters"] + summary["tools"]).decode()
                 text = summary and msgspec.json.encode(summary).decode()
                 updates.append(
                     {"row": row.id, "seen": row.version, "summary_version": row.version, "summary": text, **columns}

@@ -68,6 +68,8 @@ runs = Table(
     Column("case_id", Text),
     Column("status", Text),
     Column("started_at", Text),
+    # Its emitters and tools, as JSON: far less to search than the summary.
+    Column("names", Text),
     Column("summary", Text),
     Index("runs_by_run_id", "run_id", unique=True),
     Index("runs_to_summarise", "id", sqlite_where=_STALE, postgresql_where=_STALE),

@@ -1,5 +1,6 @@
 """The store as the rest of the bridge uses it."""
 
+import logging
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from otel_bridge.errors import StoreError
 from otel_bridge.processors.batches import Batch
 from otel_bridge.processors.ids import is_run_id
 from otel_bridge.processors.jsontext import Json
+from otel_bridge.processors.observations import Kind, Loss, Note, Step
 from otel_bridge.processors.run import DEFAULT_CHANNELS, DEFAULT_SOURCE, Run
 from otel_bridge.store import deleting, reading, sealing, writing
 from otel_bridge.store.database import Database
@@ -18,6 +20,7 @@ from otel_bridge.store.listing import Listing, Page, RunFilter, Summary, summari
 from otel_bridge.store.outbox import Outgoing
 from otel_bridge.store.schema import State, runs, settings
 
+_log = logging.getLogger(__name__)
 _KEY = "fingerprint_key"
 _DELETED_AT_ONCE = 100
 _EVERY_RUN = RunFilter()
@@ -170,4 +173,13 @@ class Store:
             return reading.load(connection, run_id)
 
     def _summary(self, run_id: str) -> Summary | None:
-        return summarise(*found) if (found := self.read(run_id)) else None
+        try:
+            found = self.read(run_id)
+        except StoreError:
+            raise
+        except Exception as error:
+            # One run must not take the list down, nor vanish from it.
+            _log.error("could not assemble %s: %s", run_id, type(error).__name__)
+            unreadable = Run(run_id, [Step("", "", "", 0, 0, Kind.NOTICE, notes=(Note(Loss.REFUSED, "unreadable"),))])
+            found = unreadable.document, unreadable.report
+        return summarise(*found) if found else None

@@ -150,14 +150,16 @@ def test_a_slow_sender_is_cut_off_while_others_are_served(tmp_path):
         assert slow.recv(100).startswith(b"HTTP/1.1 408")
 
 
-def test_a_full_queue_asks_for_a_retry_in_a_second(tmp_path):
+def test_a_full_queue_asks_a_large_export_to_retry_and_still_takes_a_small_one(tmp_path):
     limits = {"receivers.otlp.max_request_mib": 1, "receivers.otlp.max_queued_mib": 1}
     with running_bridge(tmp_path, limits) as bridge:
         with half_sent(bridge, 1 << 20, (1 << 20) - 1):
             wait_for(lambda: bridge.bridge.intake.queued_bytes == (1 << 20) - 1)
-            reply = bridge.export(*one_call().exports()[0])
+            large = "traces", traces_body(one_call().spans * 500)
+            reply = bridge.export(*large)
+            bridge.send(one_call().exports())
         assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
-        wait_for(lambda: bridge.export(*one_call().exports()[0]).status_code == 200)
+        wait_for(lambda: bridge.export(*large).status_code == 200)
 
 
 @pytest.mark.parametrize("is_json", [False, True])

@@ -130,3 +130,14 @@ def test_the_list_follows_a_run_as_it_changes(store):
     [summary] = store.list_runs(RunFilter(tool="pay")).runs
     assert (summary["calls"], summary["errors"], summary["status"]) == (2, 1, "partial")
     assert len(store.list_runs(RunFilter(tool="read\0")).runs) == 1
+
+
+def test_a_damaged_run_stays_in_the_list_and_costs_no_other(store):
+    store_exports(store, with_call("run-1").exports())
+    with store.database.write() as connection:
+        connection.execute(chunks.update().values(body=b"damaged"))
+    store_exports(store, with_call("run-2").exports())
+    assert [(run["run_id"], run["status"]) for run in store.list_runs().runs] == [
+        ("run-2", "captured"),
+        ("run-1", "unknown"),
+    ]

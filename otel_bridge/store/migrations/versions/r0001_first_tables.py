@@ -41,6 +41,7 @@ def upgrade() -> None:
         Column("case_id", Text),
         Column("status", Text),
         Column("started_at", Text),
+        Column("names", Text),
         Column("summary", Text),
         sqlite_autoincrement=True,
     )
