@@ -54,7 +54,7 @@ def read_conversations(models: list[Node], agents: list[Node], conversations: Co
         if step.operation == CREATE_AGENT:
             continue
         if calls := calls_of[agent]:
-            _lend_prompt(agent, calls)
+            _lend_prompt(agent, [call for call in calls if call.agent_span is agent] or calls)
             if calls[-1] not in answers and (answer := _answer_of(agent)):
                 answers[calls[-1]] = answer, agent if _is_own(answer, calls) else None
         elif agent not in spoken_for:

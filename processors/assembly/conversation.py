@@ -5,18 +5,27 @@ Whatever else is there is kept: a forged turn or an edited result is the very ev
 """
 
 from collections.abc import Hashable
-from itertools import chain
+from itertools import chain, takewhile
 
 from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.facts import FROM_HISTORY, Fact, Invocation, Ledger
+from otel_bridge.processors.assembly.inputs import (
+    INPUT_FIELD,
+    OUTPUT_FIELD,
+    asks_again,
+    key_of,
+    may_be_cut,
+    mended,
+    missing_fields,
+    only_answers,
+    split_system,
+)
 from otel_bridge.processors.assembly.likeness import is_same_call, says_more, value_of, wording
 from otel_bridge.processors.assembly.threads import Thread, Threads
-from otel_bridge.processors.assembly.tree import Node
+from otel_bridge.processors.assembly.tree import Node, Scope
 from otel_bridge.processors.jsontext import Json, load
-from otel_bridge.processors.observations import Call, Item, Result, Step, Text
-
-INPUT_FIELD, OUTPUT_FIELD = "gen_ai.input.messages", "gen_ai.output.messages"
+from otel_bridge.processors.observations import Call, Item, Result, Text
 
 
 class Conversations:
@@ -24,6 +33,7 @@ class Conversations:
         self._ledger = ledger
         self._threads = Threads(tools)
         self._by_id: dict[str, Invocation] = {}
+        self._failures: dict[Scope, list[Node]] = {}
         self._edits: set[tuple[Invocation, Item]] = set()
         # For each model call: the opt-in fields whose content no other route gave, and its conversation.
         self.missing: dict[Node, tuple[str, ...]] = {}
@@ -34,10 +44,16 @@ class Conversations:
 
     def read(self, node: Node) -> None:
         step = node.step
-        system, history = _split_system(step)
+        system, history = split_system(step)
         thread, before = self._threads.find(node, system, history)
-        is_fresh = thread.latest is node
-        is_new_turn = (is_fresh or self._threads.gave_final_reply(thread, node)) and not _asks_again(thread, history)
+        last, is_fresh = thread.latest, thread.latest is node
+        if is_cut := bool(step.notes) and may_be_cut(step):
+            earlier = before if before and is_fresh else thread
+            history = mended(history, earlier.input + earlier.latest.step.output)
+        is_new_turn = is_fresh or self._threads.gave_final_reply(thread, node)
+        is_new_turn = is_new_turn and not is_cut and not asks_again(history, thread.input, last.step.output)
+        if not is_fresh and only_answers(history, last.step.output):
+            thread.forget(map(key_of, history))
         start = thread.rewind(history)
         authors = self._threads.other_authors(thread, history[start:])
         self._node, self._thread = node, thread
@@ -50,26 +66,31 @@ class Conversations:
         self._read_input(history[start:])
         new = self._ledger.facts[known:]
         # A question handed on by another agent, with its history, was not asked twice.
-        is_handed_on = bool(authors)
-        if is_new_turn and history and not is_handed_on and not any(fact.data.get("role") == "user" for fact in new):
-            self._repeat_question(history[-1])
+        if is_new_turn and history and not authors:
+            self._repeat_question(history[-1], new)
         if not is_fresh and any(fact.type != "tool.result" and FROM_HISTORY in fact.attributes for fact in new):
-            self.recovered(thread.latest)
+            self._recovered(last, OUTPUT_FIELD)
         thread.latest, thread.system, thread.input = node, system, history
         self.thread_of[node] = thread
         self._read_reply(step.output)
-        if missing := _missing(step, history[start:]):
+        if missing := missing_fields(step, history[start:]):
             self.missing[node] = missing
         if step.error is not None:
             message = f"The model call failed: {step.error}" if step.error else "The model call failed."
             self._follow(Fact("run.error", {"message": message}, node.end_ns, node))
+            thread.replied = False
+            self._failures.setdefault(node.scope, []).append(node)
+        elif self._failures and INPUT_FIELD not in missing:
+            # Some emitters record content only on success. The retry shows what was asked.
+            for failure in self._failures.pop(node.scope, ()):
+                self._recovered(failure, INPUT_FIELD)
 
-    def recovered(self, node: Node) -> None:
-        """The reply that this call's span lacks was found elsewhere."""
-        if node in self.missing and not (rest := tuple(key for key in self.missing[node] if key != OUTPUT_FIELD)):
-            del self.missing[node]
-        elif node in self.missing:
+    def _recovered(self, node: Node, field: str) -> None:
+        """What this call's span lacks was found elsewhere."""
+        if rest := tuple(key for key in self.missing.get(node, ()) if key != field):
             self.missing[node] = rest
+        else:
+            self.missing.pop(node, None)
 
     def answer(self, node: Node, text: Text, agent: Node | None) -> None:
         """Adds an agent's answer to the conversation of its last model call, `node`.
@@ -80,22 +101,22 @@ class Conversations:
         if agent:
             self._node = agent
             self._read_reply((text,))
-            self.recovered(node)
-        elif _key(text) not in map(_key, node.step.output):
+            self._recovered(node, OUTPUT_FIELD)
+        elif key_of(text) not in map(key_of, node.step.output):
             self._count_reply(text)
 
     def _read_system(self, system: tuple[Item, ...]) -> None:
         counts: dict[Hashable, int] = {}
         for item in system:
             if isinstance(item, Text) and item.text:
-                key = _key(item)
+                key = key_of(item)
                 counts[key] = counts.get(key, 0) + 1
                 if self._is_new(key, counts[key]):
                     self._say(item, self._node.start_ns)
 
     def _read_input(self, items: tuple[Item, ...]) -> None:
         thread, counts = self._thread, self._thread.in_input
-        keys = list(map(_key, items))
+        keys = list(map(key_of, items))
         occurrences = []
         for key in keys:
             counts[key] = count = counts.get(key, 0) + 1
@@ -104,6 +125,9 @@ class Conversations:
         waiting: list[Invocation] = []
         for item, key, occurrence in zip(items, keys, occurrences, strict=True):
             if isinstance(item, Text):
+                if item.role == "user":
+                    # A call that got no result before the next turn doesn't take a later call's.
+                    waiting.clear()
                 if item.text and self._is_new(key, occurrence):
                     fact = self._say(item, self._node.start_ns)
                     if item.role in ("assistant", "tool"):
@@ -122,11 +146,13 @@ class Conversations:
         shown[key] = max(count, occurrence)
         return occurrence > count
 
-    def _repeat_question(self, last: Item) -> None:
+    def _repeat_question(self, last: Item, new: list[Fact]) -> None:
         """Where memory was trimmed, a new turn may have old words."""
-        if isinstance(last, Text) and last.role == "user" and last.text:
+        if not isinstance(last, Text) or last.role != "user" or not last.text:
+            return
+        if not any(fact.data == {"role": "user", "text": last.text} for fact in new):
             self._say(last, self._node.start_ns)
-            self._thread.shown[_key(last)] += self._thread.latest is not self._node
+            self._thread.shown[key_of(last)] += self._thread.latest is not self._node
 
     def _known(self, key: Hashable) -> list[Invocation]:
         calls = self._thread.calls.get(key, [])
@@ -198,7 +224,9 @@ class Conversations:
         thread, node = self._thread, self._node
         is_inferred = not result.id
         if invocation is None:
-            invocation = next((other for other in thread.unanswered if _may_answer(result, other.request)), None)
+            latest = takewhile(lambda other: other.call.node in (node, thread.latest), reversed(thread.unanswered))
+            pending = chain(reversed(list(latest)), thread.unanswered)
+            invocation = next((other for other in pending if _may_answer(result, other.request)), None)
             is_inferred = invocation is not None
             if invocation is None:
                 invocation = self._request(Call(result.id, result.name, None), time_ns)
@@ -245,7 +273,7 @@ class Conversations:
                 self._count_reply(Text("assistant", joined))
 
     def _count_reply(self, text: Text) -> None:
-        shown, key = self._thread.shown, _key(text)
+        shown, key = self._thread.shown, key_of(text)
         shown[key] = shown.get(key, 0) + 1
         self._threads.said(self._thread, text)
 
@@ -262,7 +290,7 @@ class Conversations:
         invocation = self._ledger.invoke(call, time_ns, self._node)
         invocation.call.after, thread.frontier = thread.frontier, [invocation.call]
         thread.unanswered[invocation] = None
-        thread.calls.setdefault(_key(call), []).append(invocation)
+        thread.calls.setdefault(key_of(call), []).append(invocation)
         if call.id:
             self._register(invocation, call.id)
         return invocation
@@ -275,47 +303,9 @@ class Conversations:
         self._threads.said(self._thread, invocation.request)
 
 
-def _key(item: Item) -> Hashable:
-    if isinstance(item, Text):
-        return item.role, (item.text or "").strip()
-    if isinstance(item, Call):
-        return item.id, item.name, item.arguments
-    return ("result", item.id) if isinstance(item, Result) and item.id else item
-
-
-def _split_system(step: Step) -> tuple[tuple[Item, ...], tuple[Item, ...]]:
-    """The instructions, whether sent apart, as the first messages or both; and the rest of the input."""
-    history = step.input
-    count = 0
-    while count < len(history) and isinstance(first := history[count], Text) and first.role == "system":
-        count += 1
-    if not count:
-        return step.system, history
-    leading = history[:count]
-    in_history = "".join(item.text or "" for item in leading if isinstance(item, Text))
-    apart = [item for item in step.system if isinstance(item, Text) and (item.text or "").strip() not in in_history]
-    return (*apart, *leading), history[count:]
-
-
-def _asks_again(thread: Thread, history: tuple[Item, ...]) -> bool:
-    """The same history once more, without the reply that it got: another try, not another turn."""
-    replies = [item for item in history[-2:] if isinstance(item, Text) and item.role == "assistant"]
-    said = map(_key, thread.latest.step.output)
-    return bool(replies) and history == thread.input and _key(replies[-1]) not in said
-
-
 def _answers(result: Result, call: Call) -> bool:
     return result.id == call.id if result.id else result.name in ("", call.name)
 
 
 def _may_answer(result: Result, call: Call) -> bool:
     return not call.id if result.id else result.name in ("", call.name)
-
-
-def _missing(step: Step, new_input: tuple[Item, ...]) -> tuple[str, ...]:
-    def has_outlines(items: tuple[Item, ...]) -> bool:
-        return any(isinstance(item, Text) and item.text is None and not item.kind for item in items)
-
-    lacks_input = not step.input or has_outlines(new_input) or has_outlines(step.system) or has_outlines(step.input[:2])
-    lacks_output = (not step.output and step.error is None) or has_outlines(step.output)
-    return (INPUT_FIELD,) * lacks_input + (OUTPUT_FIELD,) * lacks_output

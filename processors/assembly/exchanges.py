@@ -7,8 +7,9 @@ from itertools import chain
 from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.facts import causes_first
+from otel_bridge.processors.assembly.inputs import only_answers
 from otel_bridge.processors.assembly.likeness import arguments_agree
-from otel_bridge.processors.assembly.tree import Node, SpanKey, Tree, child_of
+from otel_bridge.processors.assembly.tree import Node, SpanKey, Tree, are_rivals, child_of
 from otel_bridge.processors.observations import Call, Item, Kind, Result, Step, Text, is_captured
 
 # How many overlapping calls are tried as a span's twin, besides its parent and those with its response id.
@@ -17,11 +18,12 @@ _NEIGHBOURS = 64
 
 def model_calls(tree: Tree, steps: list[Step]) -> list[Node]:
     """In causal order. Also folds logs into the tool and agent spans that they describe."""
-    logs: dict[SpanKey, list[Step]] = {}
+    # Each emitter, in each dialect, gives an account of its own.
+    logs: dict[tuple[SpanKey, str, str], list[Step]] = {}
     for step in steps:
         if step.kind is Kind.FRAGMENT:
-            logs.setdefault((step.trace_id, step.span_id), []).append(step)
-    spanless = [node for key, group in logs.items() for node in _attach(tree.by_id.get(key), group)]
+            logs.setdefault(((step.trace_id, step.span_id), step.emitter, step.dialect), []).append(step)
+    spanless = [node for key, group in logs.items() for node in _attach(tree.by_id.get(key[0]), group)]
     nodes = sorted(tree.of_kind(Kind.MODEL) + spanless, key=_start)
     return _replies_first(sorted(_fold_twins(nodes), key=_start))
 
@@ -130,6 +132,8 @@ class _Twins:
                 return False
         nested = node.parent is self.innermost
         apart = nested or layer_of(its) not in self.layers
+        if not apart and are_rivals(node, self.node):
+            return False
         overlap = nested or (its.start_ns < mine.end_ns and mine.start_ns < its.end_ns) or its.start_ns == mine.start_ns
         one_silent = not (any(map(is_captured, mine.output)) and any(map(is_captured, its.output)))
         same_reply = not one_silent and _same_reply(mine.output, its.output)
@@ -212,6 +216,9 @@ def _replies_first(nodes: list[Node]) -> list[Node]:
         history = node.step.input
         key = next(filter(None, map(reply_key, reversed(history))), "")
         found = authors.get(key, ()) if key else ()
-        return [found[0]] if len(found) == 1 and len(found[0].step.input) < len(history) else []
+        if len(found) != 1:
+            return []
+        author = found[0].step
+        return [found[0]] if len(author.input) < len(history) or only_answers(history, author.output) else []
 
     return causes_first(nodes, causes)

@@ -23,7 +23,17 @@ _VALUES = frozenset({"arguments", "result", "error", "changes"})
 _RESERVE_BYTES = 4096
 _SHORTEST_CUT = 64
 _MEMBERS_AT_FULL_LENGTH = 8
-_KEPT_WHEN_CROWDED = ("otel.degraded", "otel.requested_only", "otel.from_history")
+_KEPT_WHEN_CROWDED = (
+    *("otel.degraded", "otel.requested_only", "otel.from_history", "otel.alternative"),
+    *("otel.agent_name", "otel.executed_name", "otel.executed_arguments"),
+)
+# The lowest are the last to go.
+_NEEDS = {
+    **dict.fromkeys(("tool.call", "command.result", "file.change"), 1),
+    **dict.fromkeys(("message", "run.error", "tool.result"), 2),
+    "lifecycle": 3,
+    "message.delta": 4,
+}
 _encode = msgspec.json.encode
 
 Event = dict[str, Json]
@@ -63,20 +73,18 @@ def _has_long_text(event: Event) -> bool:
 
 
 def _most_needed(events: list[Event], count: int) -> list[Event]:
-    """Within one rank the middle of the run goes first, since its start and end say most."""
-
-    def rank(place: int) -> tuple[int, int]:
-        event = events[place]
+    """Within one rank the commonest tool or role goes first, so a flood hides no other; and of it, the middle."""
+    alike: dict[tuple[int, str, Json], list[int]] = {}
+    for place, event in enumerate(events):
         kind, data = event["type"], event["data"]
-        if kind == "lifecycle":
-            need = 0 if data["attributes"].get("otel.finding") else 5
-        elif kind in ("tool.call", "command.result", "file.change"):
-            need = 1
-        else:
-            need = {"message": 3, "run.error": 3, "tool.result": 3, "message.delta": 6}[kind]
-        return need, min(place, len(events) - place)
-
-    return [events[place] for place in sorted(sorted(range(len(events)), key=rank)[:count])]
+        need = 0 if kind == "lifecycle" and data["attributes"].get("otel.finding") else _NEEDS[kind]
+        alike.setdefault((need, kind, data.get("name") or data.get("role")), []).append(place)
+    ranked = sorted(
+        (need, min(nth, len(places) - 1 - nth), place)
+        for (need, _, _), places in alike.items()
+        for nth, place in enumerate(places)
+    )
+    return [events[place] for place in sorted(place for _, _, place in ranked[:count])]
 
 
 def _cut_to_fit(events: list[Event], room: int) -> list[Event] | None:
@@ -104,14 +112,11 @@ def _capped(event: Event, cap: int, crowded: bool) -> Event:
     for key in _VALUES.intersection(data):
         # What a call did matters more than any text, so arguments get more room.
         changed[key] = _capped_value(data[key], cap * 4 if key == "arguments" else cap)
-    attributes = data["attributes"]
+    whole = data["attributes"]
     if crowded:
-        attributes = {key: attributes[key] for key in _KEPT_WHEN_CROWDED if attributes.get(key)}
-    else:
-        attributes = _capped_value(attributes, max(cap, MAX_NAME_CHARS))
-    if any(value is not data[key] for key, value in changed.items()) or (
-        not crowded and attributes is not data["attributes"]
-    ):
+        whole = {key: whole[key] for key in _KEPT_WHEN_CROWDED if whole.get(key)}
+    attributes = _capped_value(whole, max(cap, MAX_NAME_CHARS))
+    if attributes is not whole or any(value is not data[key] for key, value in changed.items()):
         attributes = {**attributes, "otel.full_event": event["sequence"]}
     return {**event, "data": {**data, **changed, "attributes": attributes}}
 

@@ -1,12 +1,12 @@
 """Which conversation a model call continues, and what that conversation has shown so far."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 from otel_bridge.processors.assembly.exchanges import reply_key
 from otel_bridge.processors.assembly.facts import Fact, Invocation
 from otel_bridge.processors.assembly.likeness import is_same_call
-from otel_bridge.processors.assembly.tree import Node
+from otel_bridge.processors.assembly.tree import Node, Scope
 from otel_bridge.processors.observations import Call, Item, Result, Text
 
 # How many of the conversations that gave one reply are tried, latest first.
@@ -35,6 +35,12 @@ class Thread:
         # The latest reply was text alone.
         self.replied = False
 
+    def forget(self, keys: Iterable[Hashable]) -> None:
+        """Makes these items count as new in the next input."""
+        self.input, self.keys, self.in_input = (), [], {}
+        for key in keys:
+            self.shown.pop(key, None)
+
     def has_made(self, call: Call) -> bool:
         return any(is_same_call(known.request, call) for known in reversed(self.calls.get(("id", call.id), ())))
 
@@ -59,9 +65,10 @@ class Threads:
     def __init__(self, tools: list[Node]) -> None:
         self._authors: dict[str, list[Thread]] = {}
         self._latest: dict[tuple[Node | None, str, int, tuple[Item, ...]], Thread] = {}
-        self._tool_starts: dict[Node | None, list[int]] = {}
+        self._of_scope: dict[Scope, Thread] = {}
+        self._tool_starts: dict[Scope, list[int]] = {}
         for tool in sorted(tools, key=lambda tool: tool.start_ns):
-            self._tool_starts.setdefault(tool.agent_span, []).append(tool.start_ns)
+            self._tool_starts.setdefault(tool.scope, []).append(tool.start_ns)
 
     def said(self, thread: Thread, item: Item) -> None:
         if key := reply_key(item):
@@ -87,19 +94,37 @@ class Threads:
     def find(self, node: Node, system: tuple[Item, ...], history: tuple[Item, ...]) -> tuple[Thread, Thread | None]:
         """The call's conversation, and the agent's one before, whose texts are not new if they are sent again."""
         place = (node.tool_span, node.agent, node.step.conversation, system)
-        before = self._latest.get(place)
+        before = self._latest.get(place) or self._under_other_instructions(node, system, history)
         thread = self._whose_reply_is_in(history, node, system)
         if thread is None:
             thread = before if before and self._is_unfinished(before, node) else Thread(node)
-        self._latest[place] = thread
+        self._latest[place] = self._of_scope[node.scope] = thread
         return thread, before
+
+    def _under_other_instructions(
+        self, node: Node, system: tuple[Item, ...], history: tuple[Item, ...]
+    ) -> Thread | None:
+        """The agent's latest conversation, where its instructions only gained a summary, or the input is no start."""
+        thread = self._of_scope.get(node.scope)
+        if thread is None or thread.latest.end_ns > node.start_ns:
+            return None
+        latest = thread.latest
+        if latest.tool_span is not node.tool_span or latest.step.conversation != node.step.conversation:
+            return None
+        goes_on = history[:1] == thread.input[:1] and any(map(reply_key, history))
+        return thread if goes_on or (system and system[:1] == thread.system[:1]) else None
 
     def _whose_reply_is_in(self, history: tuple[Item, ...], node: Node, system: tuple[Item, ...]) -> Thread | None:
         own: list[Thread] = []
-        for authors in filter(None, map(self._authors.get, map(reply_key, reversed(history)))):
+        mine = self._of_scope.get(node.scope)
+        for key in filter(self._authors.__contains__, map(reply_key, reversed(history))):
+            authors = self._authors[key][-_AUTHORS:]
+            # However many other agents said the same, this one's own conversation is tried.
+            if mine and key in mine.said and mine not in authors:
+                authors.append(mine)
             if own := [
                 thread
-                for thread in reversed(authors[-_AUTHORS:])
+                for thread in reversed(authors)
                 if thread.latest.tool_span is node.tool_span and thread.latest.agent == node.agent
             ]:
                 break
@@ -125,5 +150,5 @@ class Threads:
         """Some emitters leave calls out of a reply, so a tool that ran after it also shows that it wasn't final."""
         if not thread.replied or thread.latest.agent_span is not node.agent_span:
             return thread.replied
-        starts = self._tool_starts.get(node.agent_span, [])
+        starts = self._tool_starts.get(node.scope, [])
         return bisect_right(starts, thread.latest.start_ns) >= bisect_left(starts, node.start_ns)

@@ -3,126 +3,93 @@
 from collections import deque
 from collections.abc import Callable, Hashable
 
-from msgspec.structs import replace
-
-from otel_bridge.processors.assembly.exchanges import layer_of
+from otel_bridge.processors.assembly.executions import NO_CALL, NO_RESULT, Execution, call_of, result_of
 from otel_bridge.processors.assembly.facts import FROM_HISTORY, Fact, Invocation, Ledger
 from otel_bridge.processors.assembly.likeness import arguments_agree, says_more, signature, value_of, wording
 from otel_bridge.processors.assembly.limits import MAX_NAME_CHARS, shorten
 from otel_bridge.processors.assembly.tree import Node
 from otel_bridge.processors.jsontext import Json, load
-from otel_bridge.processors.observations import Call, Result
+from otel_bridge.processors.observations import Call
 
 ARGUMENTS_FIELD, RESULT_FIELD = "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"
 UNKNOWN_TOOL = "unknown"
+# How many of the requests that a rule offers are weighed, earliest first.
 _NEIGHBOURS = 64
-_NO_CALL, _NO_RESULT = Call("", "", None), Result("", "", None)
 
-
-def _call_of(node: Node) -> Call:
-    output = node.step.output
-    return output[0] if output and isinstance(output[0], Call) else _NO_CALL
-
-
-def _result_of(node: Node) -> Result:
-    output = node.step.output
-    return output[-1] if output and isinstance(output[-1], Result) else _NO_RESULT
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name)).lower()
-
-
-class Execution:
-    """The spans of one run of a tool: a framework's, an MCP client's and server's, a second instrumentor's."""
-
-    def __init__(self, node: Node) -> None:
-        self.spans = [node]
-        self.node = node
-
-    def match(self, node: Node) -> bool:
-        mine, its, step = _call_of(self.node), _call_of(node), node.step
-        nested = node.tool_span is self.spans[-1] and node.agent_span is self.node.agent_span
-        if not nested and not (step.start_ns < self.node.step.end_ns or step.start_ns == self.node.step.start_ns):
-            return False
-        is_other_layer = layer_of(step) not in (layer_of(span.step) for span in self.spans)
-        # An MCP span's id is its own request's, not the model's.
-        if mine.id and its.id and not (step.mcp_side and nested):
-            return mine.id == its.id and (nested or is_other_layer or (node.parent is self.node.parent and mine == its))
-        is_next_mcp_layer = nested and is_other_layer and bool(step.mcp_side)
-        # Below an MCP span lies only the same request's other side, whatever the client has renamed the tool to.
-        if is_next_mcp_layer and self.spans[-1].step.mcp_side == "client":
-            return True
-        # Frameworks put the server's name before an MCP tool's, and replace what a model's tool name can't hold.
-        if not (mine.name == its.name or (step.mcp_side and _letters(mine.name).endswith(_letters(its.name)))):
-            return False
-        if is_next_mcp_layer:
-            return True
-        return (nested or is_other_layer) and not says_more(its, mine)
-
-    def take(self, node: Node) -> None:
-        mine, its = _call_of(self.node), _call_of(node)
-        result, other = _result_of(self.node), _result_of(node)
-        result = replace(other if result.value is None else result, is_error=result.is_error or other.is_error)
-        call = replace(mine, id=mine.id or its.id, arguments=mine.arguments or its.arguments)
-        step, error = self.node.step, node.step.error
-        error = step.error or (step.error if error is None else error)
-        self.node.step = replace(step, output=(call, result), error=error, notes=step.notes + node.step.notes)
-        self.spans.append(node)
-
-
-def executions_of(nodes: list[Node]) -> list[Execution]:
-    executions: list[Execution] = []
-    by_span: dict[Node | None, Execution] = {}
-    running: deque[Execution] = deque(maxlen=_NEIGHBOURS)
-    for node in sorted(nodes, key=lambda node: (node.start_ns, _depth(node))):
-        while running and running[0].node.end_ns < node.start_ns:
-            running.popleft()
-        candidates = (by_span.get(node.tool_span), *running)
-        if execution := next((other for other in candidates if other and other.match(node)), None):
-            execution.take(node)
-        else:
-            executions.append(execution := Execution(node))
-            running.append(execution)
-        by_span[node] = execution
-    return executions
-
-
-def _depth(node: Node) -> int:
-    """Enough to put a framework's span before its client's, and that before the server's, where starts tie."""
-    return 0 if node.tool_span is None else 1 if node.tool_span.tool_span is None else 2
+_Rule = Callable[[Call], Hashable]
+_BY_ID: tuple[_Rule, ...] = (lambda call: call.id and (call.id, call.name), lambda call: call.id)
+_RULES: tuple[_Rule, ...] = (*_BY_ID, signature, lambda call: call.name)
 
 
 def join(executions: list[Execution], ledger: Ledger) -> dict[Node, Invocation]:
     """Gives each execution its invocation: by id, then by name and arguments, then by name, else one of its own."""
-    rules: list[Callable[[Call], Hashable]] = [lambda call: call.id, signature, lambda call: call.name]
     left = [execution.node for execution in executions]
-    for rule in rules:
-        if not left:
-            break
-        requests: dict[Hashable, deque[Invocation]] = {}
-        for invocation in ledger.invocations:
-            if invocation.span is None and not invocation.request.hosted:
-                requests.setdefault(rule(invocation.request), deque()).append(invocation)
-        requests.pop("", None)
-        left = [node for node in left if not _claim(node, requests.get(rule(_call_of(node))), rule is rules[0])]
-    for node in left:
-        ledger.invoke(_call_of(node), node.start_ns, node).span = node
-    by_node = {invocation.span: invocation for invocation in ledger.invocations}
+    for rule in _RULES:
+        # Agents side by side may use the same ids and tools, so each one's own requests come first.
+        left = _claim_all(_claim_all(left, ledger, rule, is_scoped=True), ledger, rule, is_scoped=False)
+    if left:
+        _invoke_unasked(left, ledger)
+    last_calls = {invocation.call.node: invocation.call for invocation in ledger.invocations}
+    by_node = {}
     for invocation in ledger.invocations:
         if invocation.span:
-            node = invocation.span
-            invocation.call.time_ns = min(invocation.call.time_ns, node.start_ns)
-            if not node.step.is_unfinished:
-                answer = ledger.answer(invocation, node.end_ns, node)
-                answer.time_ns, answer.node = min(answer.time_ns, node.end_ns), node
+            by_node[invocation.span] = invocation
+            _place(invocation, invocation.span, last_calls[invocation.call.node], ledger)
     return {span: by_node[execution.node] for execution in executions for span in execution.spans}
+
+
+def _invoke_unasked(nodes: list[Node], ledger: Ledger) -> None:
+    """Where a tool failed and was run again under the same id, the model was shown the last result alone."""
+    tries = {(it.request.id, it.request.name, it.span.scope): it for it in ledger.invocations if it.span}
+    for node in nodes:
+        invocation = ledger.invoke(call := call_of(node), node.start_ns, node)
+        invocation.span = node
+        earlier = tries.get(key := (call.id, call.name, node.scope))
+        has_failed = earlier and earlier.span and earlier.span.step.error is not None
+        if call.id and has_failed and earlier and earlier.answer and node.end_ns <= earlier.answer.time_ns:
+            invocation.shown, earlier.shown = earlier.shown, None
+            ledger.answer(invocation, earlier.answer.time_ns, node).attributes[FROM_HISTORY] = True
+            earlier.answer.attributes.pop(FROM_HISTORY, None)
+        tries[key] = invocation
+
+
+def _place(invocation: Invocation, span: Node, last_call: Fact, ledger: Ledger) -> None:
+    """A tool may start while the reply still streams. Where it seems to start before that, its clock is behind."""
+    call, asked_ns = invocation.call, invocation.call.time_ns
+    is_reply = call.node is not None and FROM_HISTORY not in call.attributes
+    is_behind = is_reply and call.node is not None and span.start_ns < call.node.start_ns
+    if not is_behind:
+        call.time_ns = min(asked_ns, span.start_ns)
+    if not span.step.is_unfinished:
+        answer = ledger.answer(invocation, span.end_ns, span)
+        answer.time_ns, answer.node = max(call.time_ns, min(answer.time_ns, span.end_ns)), span
+        if is_reply and answer.time_ns <= asked_ns:
+            answer.after.append(last_call)
+
+
+def _claim_all(nodes: list[Node], ledger: Ledger, rule: _Rule, *, is_scoped: bool) -> list[Node]:
+    """The spans that found no request by this rule."""
+    if not nodes:
+        return nodes
+    requests: dict[Hashable, deque[Invocation]] = {}
+    for invocation in ledger.invocations:
+        asker = invocation.call.node
+        if asker and invocation.span is None and not invocation.request.hosted and (key := rule(invocation.request)):
+            requests.setdefault((key, is_scoped and asker.scope), deque()).append(invocation)
+    return [
+        node
+        for node in nodes
+        if not _claim(node, requests.get((rule(call_of(node)), is_scoped and node.scope)), rule in _BY_ID)
+    ]
 
 
 def _claim(node: Node, requests: deque[Invocation] | None, by_id: bool) -> bool:
     if not requests:
         return False
-    call = _call_of(node)
+    if by_id and len(requests) == 1:
+        requests.pop().span = node
+        return True
+    call = call_of(node)
 
     def is_past(invocation: Invocation) -> bool:
         """The model was shown its result before this span began."""
@@ -171,7 +138,7 @@ def settle(invocations: list[Invocation], *, sees_history: bool) -> None:
     uses: dict[str, int] = {}
     for invocation in invocations:
         request, fact, span = invocation.request, invocation.call, invocation.span
-        ran = _call_of(span) if span else _NO_CALL
+        ran = call_of(span) if span else NO_CALL
         call_id = request.id or ran.id
         if not call_id:
             origin = span or fact.node
@@ -203,8 +170,8 @@ def settle(invocations: list[Invocation], *, sees_history: bool) -> None:
 
 
 def _outcome(invocation: Invocation, answer: Fact) -> dict[str, Json]:
-    span, shown = invocation.span, invocation.shown or _NO_RESULT
-    returned = _result_of(span) if span else _NO_RESULT
+    span, shown = invocation.span, invocation.shown or NO_RESULT
+    returned = result_of(span) if span else NO_RESULT
     error = span.step.error if span else None
     result = value_of(shown if returned.value is None else returned)
     if returned.value is not None:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from otel_bridge.processors.assembly import agents, tools
-from otel_bridge.processors.assembly.conversation import INPUT_FIELD, Conversations
+from otel_bridge.processors.assembly.conversation import Conversations
 from otel_bridge.processors.assembly.exchanges import model_calls
+from otel_bridge.processors.assembly.executions import executions_of
 from otel_bridge.processors.assembly.facts import Fact, Invocation, Ledger, causes_first
+from otel_bridge.processors.assembly.inputs import INPUT_FIELD
 from otel_bridge.processors.assembly.manual import merge_manual
 from otel_bridge.processors.assembly.tree import Node, Tree
 from otel_bridge.processors.observations import Kind, Step
@@ -29,7 +31,7 @@ def transcribe(steps: list[Step]) -> Transcript:
     """`steps` are one run's, distinct and in order."""
     tree, ledger = Tree(steps), Ledger()
     models = model_calls(tree, steps)
-    executions = tools.executions_of(tree.of_kind(Kind.TOOL))
+    executions = executions_of(tree.of_kind(Kind.TOOL))
     tool_nodes = [execution.node for execution in executions]
     agent_nodes = agents.without_twins(tree.of_kind(Kind.AGENT), models)
     conversations = Conversations(ledger, tool_nodes)
@@ -47,7 +49,7 @@ def transcribe(steps: list[Step]) -> Transcript:
     if manual := [step for step in steps if step.kind is Kind.MANUAL]:
         merge_manual(manual, ledger)
     tools.settle(ledger.invocations, sees_history=not any(INPUT_FIELD in gap for gap in conversations.missing.values()))
-    facts = causes_first(sorted(ledger.facts, key=lambda fact: fact.time_ns), lambda fact: fact.after)
+    facts = causes_first(sorted(ledger.facts, key=_moment), lambda fact: fact.after)
     return Transcript(
         steps,
         _calls_before_results(facts),
@@ -58,6 +60,14 @@ def transcribe(steps: list[Step]) -> Transcript:
         conversations.missing,
         tree.awaiting_parents(steps),
     )
+
+
+def _moment(fact: Fact) -> tuple[int, int]:
+    """Spans whose clock is behind all seem to start with their parent. Among them, their own clock still holds."""
+    node = fact.node
+    if node and node.parent and node.step.start_ns < fact.time_ns == node.parent.start_ns:
+        return fact.time_ns, node.step.start_ns
+    return fact.time_ns, 0
 
 
 def _keep_within(fact: Fact, invocation: Invocation) -> None:

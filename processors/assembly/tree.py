@@ -26,6 +26,19 @@ class Node(Struct, eq=False):
 
     __repr__ = object.__repr__
 
+    @property
+    def scope(self) -> "Scope":
+        """The run of an agent that it belongs to. Some emitters name the agent and give it no span."""
+        return self.agent_span, self.agent
+
+
+Scope = tuple[Node | None, str]
+
+
+def are_rivals(first: Node, second: Node) -> bool:
+    """They belong to two agents, so they are two operations however alike they look."""
+    return bool(first.agent and second.agent) and first.agent != second.agent
+
 
 def distinct(steps: Iterable[Step]) -> list[Step]:
     """By start time, with ties broken by the records themselves. Resends are dropped; a reused id is not."""

@@ -17,6 +17,7 @@ from typing import Protocol
 from otel_bridge.processors.dialects import (
     adk,
     anthropic_client,
+    borrowed,
     genai,
     genai_events,
     genai_prompts,
@@ -52,7 +53,7 @@ DIALECTS: tuple[Dialect, ...] = (
     *(genai, genai_events),
     # These add to what the conventions gave.
     *(litellm, logfire, semantic_kernel, openai_agents_v2, anthropic_client),
-    *(genai_prompts, openlit, unread),
+    *(genai_prompts, openlit, borrowed, unread),
 )
 # Their keys hold numbers, so a span that lost attributes may have no marker. They read what only looks like GenAI.
 NUMBERED_DIALECTS: tuple[Dialect, ...] = (openinference, genai_prompts)

@@ -3,7 +3,7 @@
 import zlib
 
 from otel_bridge.processors.dialects.filling import fill_tool, fuller
-from otel_bridge.processors.observations import Kind, Loss, Step
+from otel_bridge.processors.observations import Call, Kind, Loss, Step
 from otel_bridge.processors.payloads import (
     Histories,
     Object,
@@ -51,6 +51,9 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     if step.kind is Kind.TOOL:
         name = get(TOOL) or (None if step.output else _name_in(record.name))
         fill_tool(step, get(CALL_ID), name, get(ARGUMENTS), get(RESULT))
+        # A tool that ran was given whole arguments, so JSON that breaks off there was cut on the way.
+        if record.error is None and isinstance(call := step.output[0], Call) and "_unparsed" in (call.arguments or ""):
+            read_json(get(ARGUMENTS), step, ARGUMENTS)
         if MCP_METHOD in attributes:
             step.mcp_side = "server" if record.is_server else "client"
         return

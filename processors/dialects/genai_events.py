@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from otel_bridge.processors.dialects.filling import claim, fuller
-from otel_bridge.processors.jsontext import Json
+from otel_bridge.processors.jsontext import Json, decoded
 from otel_bridge.processors.observations import Item, Kind, Role, Step, Text
 from otel_bridge.processors.payloads import Histories, Object, as_choice, count_of, object_of, read_json, read_message
 from otel_bridge.processors.records import Record
@@ -20,6 +20,7 @@ ROLES: dict[str, Role] = {
 MARKERS = frozenset({CHOICE, *ROLES})
 # Azure's clients, and Semantic Kernel for .NET, put the body in this attribute.
 _BODY = "gen_ai.event.content"
+_MESSAGE_KEYS = frozenset({"role", "content", "tool_calls", "refusal"})
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
@@ -39,7 +40,13 @@ def _body(attributes: Object, step: Step) -> Json:
     if _BODY in attributes:
         return read_json(attributes[_BODY], step, _BODY)
     # A span event's attributes are flat, so a structure in them is JSON text.
-    return {**attributes, "tool_calls": read_json(attributes.get("tool_calls"), step, "tool_calls")}
+    body = {**attributes, "tool_calls": read_json(attributes.get("tool_calls"), step, "tool_calls")}
+    message = object_of(decoded(attributes.get("message")))
+    # Some emitters put the model's own text there, so a call counts only where the event has the convention's shape.
+    is_conventional = "index" in attributes or attributes.get("finish_reason") == "tool_calls"
+    if message and message.keys() <= _MESSAGE_KEYS and (is_conventional or "tool_calls" not in message):
+        body["message"] = message
+    return body
 
 
 def fill_events(step: Step, events: Iterable[tuple[str, Json]]) -> None:

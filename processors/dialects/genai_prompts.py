@@ -5,7 +5,7 @@ Flattened, as `gen_ai.prompt.N.role`, they are what OpenLLMetry sent before it t
 
 from collections.abc import Sequence
 
-from otel_bridge.processors.dialects.filling import claim, fill_request, fill_response, fuller
+from otel_bridge.processors.dialects.filling import claim, fill_request, fill_response, fuller, is_whole
 from otel_bridge.processors.dialects.flattened import fill_history, message_of
 from otel_bridge.processors.dialects.genai import MODEL, OPERATION, OUTPUT, RESPONSE_MODEL
 from otel_bridge.processors.jsontext import Json, decoded
@@ -40,8 +40,8 @@ _MEDIA = ("image", "image_url", "document", "file", "input_audio")
 
 def read(record: Record, step: Step, histories: Histories) -> None:
     attributes = record.attributes
-    is_whole = step.input and step.output and _OWN.isdisjoint(attributes)
-    if is_whole or record.is_log or step.kind is Kind.TOOL or (step.operation and not step.kind):
+    is_read = is_whole(step) and _OWN.isdisjoint(attributes)
+    if is_read or record.is_log or step.kind is Kind.TOOL or (step.operation and not step.kind):
         return
     # LangSmith and LiteLLM mean other things by these keys.
     if step.dialect == "langsmith" or (step.dialect == "litellm" and OUTPUT in attributes):

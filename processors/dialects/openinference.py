@@ -28,6 +28,7 @@ from otel_bridge.processors.payloads import (
     make_text,
     numbered,
     object_of,
+    read_choices,
     read_json,
     read_message,
     read_messages,
@@ -57,12 +58,15 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     if framework == "llama_index" and named == "LLM" and not record.name.endswith(("chat", "complete")):
         named = "CHAIN"
     kind = claim(step, _KINDS.get(named, Kind.OTHER), "" if named == "UNKNOWN" else named.lower())
+    if kind:
+        step.agent = text_of(attributes.get("gen_ai.agent.name"))
     if kind is Kind.MODEL:
         _read_model(record, step, histories, framework)
     elif kind is Kind.TOOL:
         _read_tool(record, step, framework)
     elif kind is Kind.AGENT:
-        step.agent = text_of(first_of(attributes, "agent.name", "graph.node.name", "graph.node.id")) or record.name
+        name = first_of(attributes, "agent.name", "graph.node.name", "graph.node.id")
+        step.agent = text_of(name) or step.agent or record.name
         step.output = _answer(attributes, framework)
     elif is_placeholder(attributes.get(OUTPUT)):
         for key in ("crew_agents", "crew_tasks"):
@@ -80,11 +84,15 @@ def _read_model(record: Record, step: Step, histories: Histories, framework: str
     step.model = text_of(get("llm.model_name"))
     step.input_tokens = count_of(get("llm.token_count.prompt"))
     step.output_tokens = count_of(get("llm.token_count.completion"))
-    fill_history(record, step, histories, _HISTORY, _read_flat)
+    read_history(record, step, histories)
     _read_request(record, step)
     _read_reply(record, step, framework)
     if not has_content(step) and first_of(object_of(decoded(get(_PARAMETERS))), "instructions", "system"):
         step.note(Loss.LEAK, _PARAMETERS)
+
+
+def read_history(record: Record, step: Step, histories: Histories) -> None:
+    fill_history(record, step, histories, _HISTORY, _read_flat)
 
 
 def _read_request(record: Record, step: Step) -> None:
@@ -120,9 +128,12 @@ def _with_failures(items: tuple[Item, ...], marked: tuple[Item, ...]) -> tuple[I
 
 def _read_reply(record: Record, step: Step, framework: str) -> None:
     attributes = record.attributes
-    flat: list[Json] = [_message(fields, "assistant") for fields in numbered(attributes, _REPLY)]
+    replies = numbered(attributes, _REPLY)
+    flat: list[Json] = [_message(fields, "assistant") for fields in replies]
     flat = flat or [fields.get("completion.text") for fields in numbered(attributes, "llm.choices.")]
-    step.output = read_messages(flat, "assistant")
+    # Whole texts side by side are choices. The items of one reply have `contents` or calls instead.
+    are_choices = all("message.content" in fields for fields in replies)
+    step.output = read_choices(flat) if are_choices else read_messages(flat, "assistant")
     raw = attributes.get(OUTPUT)
     # Without the JSON type it is the model's own text, whatever it looks like.
     is_structure = _is_json(attributes, "output") or (

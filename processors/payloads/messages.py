@@ -6,9 +6,17 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.observations import Call, Item, Role, Text
+from otel_bridge.processors.observations import Call, Item, Result, Role, Text
 from otel_bridge.processors.payloads import langchain, openai
-from otel_bridge.processors.payloads.items import Object, first_of, is_placeholder, list_of, make_result, text_of
+from otel_bridge.processors.payloads.items import (
+    Object,
+    first_of,
+    is_placeholder,
+    list_of,
+    make_result,
+    object_of,
+    text_of,
+)
 from otel_bridge.processors.payloads.parts import read_part
 
 # The contract's role for each name, and the kind of its text.
@@ -70,6 +78,9 @@ def _as_result(message: Object, content: Json, items: list[Item]) -> list[Item]:
     """A tool's message is one result, unless its parts are results themselves."""
     call_id, name = message.get("tool_call_id") or message.get("id"), message.get("name")
     if not message.get("tool_call_id") and any(not isinstance(item, Text) for item in items):
+        # A part with no id may have its tool's name on the message.
+        if len(items) == 1 and isinstance(only := items[0], Result) and not (only.id or only.name):
+            return [replace(only, name=text_of(name))]
         return items
     if not (call_id or name) and is_placeholder(content):
         return [Text("tool", None)]
@@ -105,8 +116,8 @@ def read_system(instructions: Json) -> tuple[Item, ...]:
 
 
 def read_choices(choices: Json) -> tuple[Item, ...]:
-    """A reply. Each entry is an alternative to the others, not a turn."""
-    if not isinstance(choices, list) or len(choices) < 2:
+    """A reply. Each entry is an alternative to the others, not a turn; unless a tool speaks in between."""
+    if not isinstance(choices, list) or len(choices) < 2 or any(object_of(it).get("role") == "tool" for it in choices):
         return read_messages(choices, "assistant")
     return tuple(
         item for index, choice in enumerate(choices) for item in as_choice(read_messages(choice, "assistant"), index)

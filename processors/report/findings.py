@@ -97,7 +97,8 @@ _LOSSES: dict[Loss, tuple[str, str, Mapping[str, str]]] = {
         {},
     ),
 }
-_GENAI = frozenset({Kind.MODEL, Kind.TOOL, Kind.AGENT, Kind.FRAGMENT})
+# These already say why no call was seen.
+_SAY_WHY = (Loss.UNKNOWN_DIALECT, Loss.NOT_OBSERVABLE)
 _NOTICES = frozenset({Loss.INVALID_ID, Loss.LEAK, Loss.RAW_EXPORTER})
 # Where one of these explains why a span has no content, content is not "off".
 _EXPLANATIONS = frozenset(
@@ -115,14 +116,15 @@ def find_gaps(transcript: Transcript, strays: list[Step], cases: list[str]) -> l
     kinds = {step.kind for step in transcript.steps}
     # The bridge records a run's input and answer itself, but for all else it relies on telemetry.
     is_recorded_by_hand = Kind.MANUAL in kinds and Kind.OPENED not in kinds
+    has_calls = transcript.models or transcript.tools
     if not is_recorded_by_hand and kinds <= {Kind.OPENED, Kind.NOTICE, Kind.MANUAL}:
         fix = (
             "Check that the agent exports OTLP to this bridge, and that it passes the traceparent or run id on. "
             "In process, check that the span processor is on the agent's provider and that the run is bound."
         )
         findings.append(Finding("no_telemetry", "No telemetry arrived for this run, so nothing is known of it.", fix))
-    elif not (is_recorded_by_hand or kinds & _GENAI or any(item.id == Loss.UNKNOWN_DIALECT for item in findings)):
-        message = "Spans arrived, but none of a model, a tool or an agent."
+    elif not (is_recorded_by_hand or has_calls or any(item.id in _SAY_WHY for item in findings)):
+        message = "Spans arrived, but none of a model call or a tool call."
         findings.append(Finding("no_genai_spans", message, "Instrument the agent's framework or model client."))
     if waiting := transcript.awaiting_parents:
         message = f"The run has not ended, or spans were lost: the parent of {len(waiting)} record(s) has not arrived."

@@ -54,3 +54,10 @@ def test_a_run_of_600_steps_has_every_call():
     document, report = assembled(trace.exports())
     assert [data["arguments"]["n"] for data in events_of(document, "tool.call")] == list(range(600))
     assert (len(document["events"]), report["findings"]) == (1201, [])
+
+
+def test_a_flood_of_one_call_hides_no_other():
+    trace = Trace()
+    calls = [call(f"c{number}", "delete" if number == 3000 else "ping") for number in range(6000)]
+    trace.chat(1, [user("go")], assistant(*calls))
+    assert "delete" in [data["name"] for data in events_of(assembled(trace.exports())[0], "tool.call")]

@@ -2,6 +2,7 @@
 
 import json
 
+from otel_bridge.processors.masking import Masker
 from otel_bridge.processors.observations import Call, Result, Text
 from otel_bridge.processors.reader import TraceReader
 from otel_bridge.processors.records import Origin, Record, SpanEvent
@@ -13,7 +14,7 @@ LLM = {"openinference.span.kind": "LLM"}
 
 
 def new_reader():
-    return TraceReader(Redactor(key=bytes(32)))
+    return TraceReader(Masker(Redactor(key=bytes(32))))
 
 
 def as_attributes(values):

@@ -1,0 +1,74 @@
+"""What one model call's input holds and lacks, and how it stands to the call before."""
+
+from collections.abc import Hashable
+
+from otel_bridge.processors.observations import Call, Item, Loss, Result, Step, Text
+
+INPUT_FIELD, OUTPUT_FIELD = "gen_ai.input.messages", "gen_ai.output.messages"
+
+
+def key_of(item: Item) -> Hashable:
+    if isinstance(item, Text):
+        return item.role, (item.text or "").strip()
+    if isinstance(item, Call):
+        return item.id, item.name, item.arguments
+    return ("result", item.id) if isinstance(item, Result) and item.id else item
+
+
+def split_system(step: Step) -> tuple[tuple[Item, ...], tuple[Item, ...]]:
+    """The instructions, whether sent apart, as the first messages or both; and the rest of the input."""
+    history = step.input
+    count = 0
+    while count < len(history) and isinstance(first := history[count], Text) and first.role == "system":
+        count += 1
+    if not count:
+        return step.system, history
+    leading = history[:count]
+    in_history = "".join(item.text or "" for item in leading if isinstance(item, Text))
+    apart = [item for item in step.system if isinstance(item, Text) and (item.text or "").strip() not in in_history]
+    return (*apart, *leading), history[count:]
+
+
+def asks_again(history: tuple[Item, ...], asked: tuple[Item, ...], reply: tuple[Item, ...]) -> bool:
+    """The same history once more, without the reply that it got: another try, not another turn."""
+    replies = [item for item in history[-2:] if isinstance(item, Text) and item.role == "assistant"]
+    return bool(replies) and history == asked and key_of(replies[-1]) not in map(key_of, reply)
+
+
+def only_answers(history: tuple[Item, ...], reply: tuple[Item, ...]) -> bool:
+    """The input starts with the results of the last reply's calls, so it holds only new items, whatever they say."""
+    if not history or not isinstance(history[0], Result) or any(isinstance(item, Call) for item in history):
+        return False
+    ids = [item.id for item in reply if isinstance(item, Call)]
+    answered = [item.id for item in history if isinstance(item, Result)]
+    return len(answered) <= len(ids) and set(answered) <= {"", *ids}
+
+
+def may_be_cut(step: Step) -> bool:
+    """Its input may have gone on past what arrived."""
+    return any(note.loss in (Loss.CUT_JSON, Loss.DROPPED_ATTRIBUTES, Loss.DROPPED_EVENTS) for note in step.notes)
+
+
+def mended(history: tuple[Item, ...], known: tuple[Item, ...]) -> tuple[Item, ...]:
+    """A history that was cut inside an item which the conversation has shown whole, with that item whole."""
+    last = len(history) - 1
+    if 0 <= last < len(known) and history[:last] == known[:last] and _is_start_of(history[last], known[last]):
+        return known[: last + 1]
+    return history
+
+
+def _is_start_of(stump: Item, whole: Item) -> bool:
+    if isinstance(stump, Text) and isinstance(whole, Text):
+        return stump.role == whole.role and (whole.text or "").startswith(stump.text or "")
+    if isinstance(stump, Call) and isinstance(whole, Call):
+        return stump.id in ("", whole.id) and stump.name in ("", whole.name)
+    return isinstance(stump, Result) and isinstance(whole, Result) and stump.id in ("", whole.id)
+
+
+def missing_fields(step: Step, new_input: tuple[Item, ...]) -> tuple[str, ...]:
+    def has_outlines(items: tuple[Item, ...]) -> bool:
+        return any(isinstance(item, Text) and item.text is None and not item.kind for item in items)
+
+    lacks_input = not step.input or has_outlines(new_input) or has_outlines(step.system) or has_outlines(step.input[:2])
+    lacks_output = (not step.output and step.error is None) or has_outlines(step.output)
+    return (INPUT_FIELD,) * lacks_input + (OUTPUT_FIELD,) * lacks_output
