@@ -1,7 +1,7 @@
 """Splits an export by trace and redacts it, for the outbox."""
 
 import base64
-from collections.abc import Callable, Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -19,8 +19,8 @@ _ID_KEYS = ("traceId", "spanId", "parentSpanId")
 _JSON_KEYS = {"traces": ("resourceSpans", "scopeSpans", "spans"), "logs": ("resourceLogs", "scopeLogs", "logRecords")}
 
 
-def outgoing_of(export: Export, wanted: Callable[[str], bool] | None, scrubber: Scrubber) -> list[Outgoing]:
-    """Leaves out only the records that can't be decoded."""
+def outgoing_of(export: Export, traces: Container[str] | None, scrubber: Scrubber) -> list[Outgoing]:
+    """Of all traces, or only of `traces`. Leaves out only the records that can't be decoded."""
     requests: dict[str, Any] = {}
     run_ids: dict[str, set[str]] = {}
     for resource, scope, records in _from_json(export) if export.is_json else protobuf_groups(export):
@@ -29,7 +29,7 @@ def outgoing_of(export: Export, wanted: Callable[[str], bool] | None, scrubber: 
         lists: dict[str, Any] = {}
         for found in records:
             record = (None if found.refusal else found.salvaged) if isinstance(found, Damaged) else found
-            if record is None or (wanted and not wanted(record.trace_id.hex())):
+            if record is None or (traces is not None and record.trace_id.hex() not in traces):
                 continue
             trace = record.trace_id.hex() if any(record.trace_id) else next(iter(named), "")
             if trace not in lists:

@@ -4,7 +4,7 @@ import base64
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -45,23 +45,29 @@ class Export(msgspec.Struct, frozen=True):
     __repr__ = object.__repr__
 
 
-def decode(export: Export, wanted: Callable[[str], bool] | None = None) -> list[Record]:
-    """Its records, or with `wanted` only those of some trace ids. Raises UndecodableError."""
+def decode(export: Export, choose: Callable[[list[str]], Container[str]] | None = None) -> list[Record]:
+    """Its records. `choose` is given each one's trace id, and says which traces to keep. Raises UndecodableError."""
     convert = _span if export.signal == "traces" else _log
     hex_of: Callable[[Any], str] = _hex_text if export.is_json else bytes.hex
-    records = []
-    for resource, scope, messages in _json_groups(export) if export.is_json else protobuf_groups(export):
-        origin = Origin(
-            scope.name, scope.version or "", mapping_of(resource.attributes), export.run_header, export.case_header
-        )
-        for message in messages:
-            if type(message) is not Damaged:
-                trace_id = hex_of(message.trace_id)
-                if wanted is None or wanted(trace_id):
-                    records.append(convert(message, trace_id, hex_of, origin))
-            elif wanted is None or wanted(hex_of(message.salvaged.trace_id)):
-                records.append(message.record(convert, hex_of, origin))
-    return records
+
+    def found() -> Iterator[tuple[Any, str, Origin]]:
+        for resource, scope, messages in _json_groups(export) if export.is_json else protobuf_groups(export):
+            attributes = mapping_of(resource.attributes)
+            origin = Origin(scope.name, scope.version or "", attributes, export.run_header, export.case_header)
+            for message in messages:
+                yield message, hex_of((message.salvaged if type(message) is Damaged else message).trace_id), origin
+
+    entries: Iterable[tuple[Any, str, Origin]] = found()
+    if choose:
+        entries = list(entries)
+        wanted = choose([trace_id for _, trace_id, _ in entries])
+        entries = [entry for entry in entries if entry[1] in wanted]
+    return [
+        message.record(convert, hex_of, origin)
+        if type(message) is Damaged
+        else convert(message, trace_id, hex_of, origin)
+        for message, trace_id, origin in entries
+    ]
 
 
 class Damaged(msgspec.Struct):

@@ -1,7 +1,7 @@
 """Decodes, reads, redacts and commits an export. Both protocols, and every worker, call this."""
 
 import threading
-import zlib
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
@@ -29,14 +29,21 @@ class Outcome(NamedTuple):
     named_runs: set[str]
 
 
-class Share(NamedTuple):
-    """One worker's part of an export: whole traces, so that it finds their history in its memory."""
+class Share:
+    """One worker's part of an export: whole traces, about as many records as each other worker's."""
 
-    number: int
-    of: int
+    def __init__(self, number: int, of: int) -> None:
+        self._number, self._of = number, of
+        self.traces: set[str] = set()
 
-    def holds(self, trace_id: str) -> bool:
-        return zlib.crc32(trace_id.encode()) % self.of == self.number
+    def choose(self, trace_ids: list[str]) -> set[str]:
+        """In the order of their ids, so that a trace mostly goes to the worker that remembers its history."""
+        before = 0
+        for trace_id, count in sorted(Counter(trace_ids).items()):
+            if (before + count // 2) * self._of // len(trace_ids) == self._number:
+                self.traces.add(trace_id)
+            before += count
+        return self.traces
 
 
 class Ingest:
@@ -52,14 +59,13 @@ class Ingest:
 
     def take(self, export: Export, share: Share | None = None) -> Outcome:
         """Durable once it returns. Raises UndecodableError or StoreUnavailableError. Thread-safe."""
-        wanted = share.holds if share else None
         outgoing: list[Outgoing] = []
         has_turn = self._turn.acquire(timeout=_TURN_SECONDS)
         try:
-            records = decode(export, wanted)
+            records = decode(export, share.choose if share else None)
             batches = self._reader.read(records)
             if export.signal in self._forwarded:
-                outgoing = outgoing_of(export, wanted, self._scrubber)
+                outgoing = outgoing_of(export, share.traces if share else None, self._scrubber)
                 learned = {item.trace: item.learned for item in outgoing}
                 for batch in batches:
                     batch.learned = batch.learned.union(learned.get(batch.key, ()))

@@ -2,15 +2,15 @@
 
 import itertools
 import multiprocessing
-import os
 import signal
 import threading
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from functools import partial
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection
+
+from msgspec.structs import replace
 
 from otel_bridge.config import Config
-from otel_bridge.otlp import Export
+from otel_bridge.otlp import Export, UndecodableError
 from otel_bridge.receiver.ingest import Ingest, Outcome, Share
 from otel_bridge.store import Store, StoreUnavailableError
 from otel_bridge.tuning import collect_garbage_rarely
@@ -24,25 +24,22 @@ class Workers:
 
     def __init__(self, config: Config, own: Ingest, read_token: str) -> None:
         self._own, self._count = own, config.service.workers
-        # A fork would copy gRPC's threads and the store's connections.
-        context = multiprocessing.get_context("spawn")
-        self._new_pool = partial(ProcessPoolExecutor, 1, context, _start, (config, read_token))
-        self._pools = {number: self._new_pool() for number in range(1, self._count)}
-        self._turns, self._replacing = itertools.count(), threading.Lock()
+        self._others = {number: _Worker(config, read_token) for number in range(1, self._count)}
+        self._turns = itertools.count()
         self.note_refusal = own.note_refusal
-        for pool in self._pools.values():
-            pool.submit(int)  # Starts its process.
 
     def take(self, export: Export) -> Outcome:
         shares: dict[int, Share | None] = {number: Share(number, self._count) for number in range(self._count)}
         if len(export.body) < _SPLIT_BYTES:
-            shares = {next(self._turns) % self._count: None}
-        try:
-            futures = [self._submit(number, export, share) for number, share in shares.items() if number]
-            parts = [self._own.take(export, shares[0])] if 0 in shares else []
-            parts += [future.result() for future in futures]
-        except BrokenProcessPool:
-            raise StoreUnavailableError("a worker process died, and is being replaced") from None
+            free = [0, *(number for number, worker in self._others.items() if not worker.busy.locked())]
+            shares = {free[next(self._turns) % len(free)]: None}
+        parts: list[Outcome] = []
+        with ExitStack() as answers:
+            for number in filter(None, shares):
+                self._others[number].begin(export, shares[number])
+                answers.callback(self._others[number].finish, parts)
+            if 0 in shares:
+                parts.append(self._own.take(export, shares[0]))
         return Outcome(
             sum(part.accepted for part in parts),
             sum(part.rejected for part in parts),
@@ -51,40 +48,71 @@ class Workers:
             set().union(*(part.named_runs for part in parts)),
         )
 
-    def _submit(self, number: int, export: Export, share: Share | None) -> Future[Outcome]:
-        with self._replacing:
-            try:
-                return self._pools[number].submit(_take, export, share)
-            except BrokenProcessPool:
-                self._pools[number] = self._new_pool()
-                return self._pools[number].submit(_take, export, share)
+    def close(self) -> None:
+        for worker in self._others.values():
+            worker.close()
+
+
+class _Worker:
+    """A process that takes one export at a time.
+
+    An executor would hand the export over on threads of its own, which wait for this process's own share to let go of
+    the interpreter; so the shares would hardly overlap.
+    """
+
+    def __init__(self, config: Config, read_token: str) -> None:
+        self.busy, self._settings = threading.Lock(), (config, read_token)
+        self._start()
+
+    def _start(self) -> None:
+        # A fork would copy gRPC's threads and the store's connections.
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self._process = context.Process(target=_work, args=(theirs, *self._settings))
+        self._process.start()
+        theirs.close()
+
+    def begin(self, export: Export, share: Share | None) -> None:
+        self.busy.acquire()
+        # A process that has died shows in `finish`.
+        with suppress(OSError):
+            self._pipe.send((replace(export, body=b""), share))
+            self._pipe.send_bytes(export.body)
+
+    def finish(self, outcomes: list[Outcome]) -> None:
+        try:
+            answer = self._pipe.recv()
+        except (EOFError, OSError):
+            self.close()
+            self._start()
+            raise StoreUnavailableError("a worker process died, and has been replaced") from None
+        finally:
+            self.busy.release()
+        if isinstance(answer, Exception):
+            raise answer
+        outcomes.append(answer)
 
     def close(self) -> None:
-        for pool in self._pools.values():
-            pool.shutdown()
+        self._pipe.close()
+        self._process.join()
 
 
-_ingest: Ingest
-
-
-def _start(config: Config, read_token: str) -> None:
-    global _ingest
-    # The parent drains first, and then ends its workers.
+def _work(pipe: Connection, config: Config, read_token: str) -> None:
+    """Ends when the parent closes the pipe, or dies."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    store = Store(config.exporters.evidence.store_location)
-    _ingest = Ingest(config, store, read_token)
-    threading.Thread(target=_follow_parent, args=(store,), daemon=True).start()
-    collect_garbage_rarely()
-
-
-def _follow_parent(store: Store) -> None:
-    parent = multiprocessing.parent_process()
-    while parent and parent.is_alive():
-        parent.join(1)
-        store.database.scrub_log()
-    os._exit(1)
-
-
-def _take(export: Export, share: Share | None) -> Outcome:
-    return _ingest.take(export, share)
+    with Store(config.exporters.evidence.store_location) as store, suppress(EOFError, OSError):
+        ingest = Ingest(config, store, read_token)
+        collect_garbage_rarely()
+        while True:
+            while not pipe.poll(1):
+                store.database.scrub_log()
+            export, share = pipe.recv()
+            export = replace(export, body=pipe.recv_bytes())
+            try:
+                answer: object = ingest.take(export, share)
+            except (UndecodableError, StoreUnavailableError) as error:
+                answer = error
+            except Exception as error:
+                answer = StoreUnavailableError(f"a worker failed with {type(error).__name__}")
+            pipe.send(answer)
