@@ -70,7 +70,7 @@ def read_conversations(models: list[Node], agents: list[Node], conversations: Co
     for node in ordered:
         conversations.read(node)
         if node.step.kind is Kind.AGENT:
-            conversations.missing.pop(node, None)
+            conversations.gaps.missing.pop(node, None)
         if node in answers:
             conversations.answer(node, *answers[node])
 

@@ -10,20 +10,18 @@ from itertools import chain, takewhile
 from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.facts import FROM_HISTORY, Fact, Invocation, Ledger
+from otel_bridge.processors.assembly.gaps import OUTPUT_FIELD, Gaps
 from otel_bridge.processors.assembly.inputs import (
-    INPUT_FIELD,
-    OUTPUT_FIELD,
     asks_again,
     key_of,
     may_be_cut,
     mended,
-    missing_fields,
     only_answers,
     split_system,
 )
-from otel_bridge.processors.assembly.likeness import is_same_call, says_more, value_of, wording
+from otel_bridge.processors.assembly.likeness import answers, is_same_call, may_answer, says_more, value_of, wording
 from otel_bridge.processors.assembly.threads import Thread, Threads
-from otel_bridge.processors.assembly.tree import Node, Scope
+from otel_bridge.processors.assembly.tree import Node
 from otel_bridge.processors.jsontext import Json, load
 from otel_bridge.processors.observations import Call, Item, Result, Text
 
@@ -33,11 +31,9 @@ class Conversations:
         self._ledger = ledger
         self._threads = Threads(tools)
         self._by_id: dict[str, Invocation] = {}
-        self._failures: dict[Scope, list[Node]] = {}
         self._edits: set[tuple[Invocation, Item]] = set()
-        # For each model call: the opt-in fields whose content no other route gave, and its conversation.
-        self.missing: dict[Node, tuple[str, ...]] = {}
-        self.thread_of: dict[Node, Thread] = {}
+        self.gaps = Gaps()
+        self._thread_of: dict[Node, Thread] = {}
         self._node: Node
         self._thread: Thread
         self._related: list[Thread]
@@ -69,39 +65,26 @@ class Conversations:
         if is_new_turn and history and not authors:
             self._repeat_question(history[-1], new)
         if not is_fresh and any(fact.type != "tool.result" and FROM_HISTORY in fact.attributes for fact in new):
-            self._recovered(last, OUTPUT_FIELD)
+            self.gaps.recovered(last, OUTPUT_FIELD)
         thread.latest, thread.system, thread.input = node, system, history
-        self.thread_of[node] = thread
+        self._thread_of[node] = thread
         self._read_reply(step.output)
-        if missing := missing_fields(step, history[start:]):
-            self.missing[node] = missing
+        self.gaps.check(node, history[start:])
         if step.error is not None:
             message = f"The model call failed: {step.error}" if step.error else "The model call failed."
             self._follow(Fact("run.error", {"message": message}, node.end_ns, node))
             thread.replied = False
-            self._failures.setdefault(node.scope, []).append(node)
-        elif self._failures and INPUT_FIELD not in missing:
-            # Some emitters record content only on success. The retry shows what was asked.
-            for failure in self._failures.pop(node.scope, ()):
-                self._recovered(failure, INPUT_FIELD)
-
-    def _recovered(self, node: Node, field: str) -> None:
-        """What this call's span lacks was found elsewhere."""
-        if rest := tuple(key for key in self.missing.get(node, ()) if key != field):
-            self.missing[node] = rest
-        else:
-            self.missing.pop(node, None)
 
     def answer(self, node: Node, text: Text, agent: Node | None) -> None:
         """Adds an agent's answer to the conversation of its last model call, `node`.
 
         With no `agent`, the answer only restates the model's replies. It may come back in history, and is then no news.
         """
-        self._thread = self.thread_of[node]
+        self._thread = self._thread_of[node]
         if agent:
             self._node = agent
             self._read_reply((text,))
-            self._recovered(node, OUTPUT_FIELD)
+            self.gaps.recovered(node, OUTPUT_FIELD)
         elif key_of(text) not in map(key_of, node.step.output):
             self._count_reply(text)
 
@@ -122,7 +105,7 @@ class Conversations:
             counts[key] = count = counts.get(key, 0) + 1
             occurrences.append(count)
         thread.keys += keys
-        waiting: list[Invocation] = []
+        waiting: dict[Invocation, None] = {}
         for item, key, occurrence in zip(items, keys, occurrences, strict=True):
             if isinstance(item, Text):
                 if item.role == "user":
@@ -134,7 +117,7 @@ class Conversations:
                         fact.attributes[FROM_HISTORY] = True
                         self._threads.said(thread, item)
             elif isinstance(item, Call):
-                waiting.append(self._recall(item, key, occurrence))
+                waiting[self._recall(item, key, occurrence)] = None
             elif isinstance(item, Result):
                 self._read_result(item, key, occurrence, waiting)
 
@@ -209,12 +192,12 @@ class Conversations:
         self._edits.add((invocation, result))
         return wording(value_of(result)) != wording(value_of(shown))
 
-    def _read_result(self, result: Result, key: Hashable, occurrence: int, waiting: list[Invocation]) -> None:
-        invocation = next((other for other in waiting if _answers(result, other.request)), None)
-        if invocation:
-            waiting.remove(invocation)
+    def _read_result(self, result: Result, key: Hashable, occurrence: int, waiting: dict[Invocation, None]) -> None:
+        known = self._known(("id", result.id)) if result.id else []
+        candidates = known if len(known) == 1 else waiting
+        if invocation := next((other for other in candidates if answers(result, other.request)), None):
+            waiting.pop(invocation, None)
         elif result.id:
-            known = self._known(("id", result.id))
             invocation = self._aligned(known, key, occurrence) or (known[-1] if known else self._by_id.get(result.id))
         elif not self._is_new(key, occurrence):
             return
@@ -226,7 +209,7 @@ class Conversations:
         if invocation is None:
             latest = takewhile(lambda other: other.call.node in (node, thread.latest), reversed(thread.unanswered))
             pending = chain(reversed(list(latest)), thread.unanswered)
-            invocation = next((other for other in pending if _may_answer(result, other.request)), None)
+            invocation = next((other for other in pending if may_answer(result, other.request)), None)
             is_inferred = invocation is not None
             if invocation is None:
                 invocation = self._request(Call(result.id, result.name, None), time_ns)
@@ -237,7 +220,10 @@ class Conversations:
         if shown is None or (shown.value is None and result.value is not None):
             invocation.shown = result
             thread.unanswered.pop(invocation, None)
-            thread.frontier.append(answer := self._ledger.answer(invocation, time_ns, node))
+            answer = self._ledger.answer(invocation, time_ns, node)
+            # It follows the whole of the reply that asked for it.
+            answer.after += [fact for fact in thread.frontier[:1] if fact.node is invocation.call.node is not node]
+            thread.frontier.append(answer)
             if not invocation.request.hosted:
                 answer.attributes[FROM_HISTORY] = True
             if is_inferred:
@@ -254,6 +240,7 @@ class Conversations:
         if len(output) > 1 and not any(isinstance(item, Result) for item in output):
             output = tuple(sorted(output, key=lambda item: (getattr(item, "choice", 0), not isinstance(item, Text))))
         texts, thread.replied = [], bool(output)
+        thread.drop_overdue()
         for item in output:
             if isinstance(item, Text) and item.text:
                 fact = self._say(item, time_ns)
@@ -301,11 +288,3 @@ class Conversations:
         self._thread.calls.setdefault(("id", call_id), []).append(invocation)
         self._by_id[call_id] = invocation
         self._threads.said(self._thread, invocation.request)
-
-
-def _answers(result: Result, call: Call) -> bool:
-    return result.id == call.id if result.id else result.name in ("", call.name)
-
-
-def _may_answer(result: Result, call: Call) -> bool:
-    return not call.id if result.id else result.name in ("", call.name)

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.facts import causes_first
 from otel_bridge.processors.assembly.inputs import only_answers
-from otel_bridge.processors.assembly.likeness import arguments_agree
+from otel_bridge.processors.assembly.likeness import arguments_agree, is_same_call
 from otel_bridge.processors.assembly.tree import Node, SpanKey, Tree, are_rivals, child_of
 from otel_bridge.processors.observations import Call, Item, Kind, Result, Step, Text, is_captured
+from otel_bridge.processors.payloads import fuller
 
 # How many overlapping calls are tried as a span's twin, besides its parent and those with its response id.
 _NEIGHBOURS = 64
@@ -36,9 +37,9 @@ def merge(step: Step, other: Step) -> Step:
     """Two accounts of one operation. Each side of it comes from the fuller one, or else from the first."""
     return replace(
         step,
-        system=_fuller(step.system, other.system),
-        input=_fuller(step.input, other.input),
-        output=_fuller(step.output, other.output),
+        system=fuller(step.system, other.system),
+        input=fuller(step.input, other.input),
+        output=fuller(step.output, other.output),
         error=step.error or (step.error if other.error is None else other.error),
         agent=step.agent or other.agent,
         model=step.model or other.model,
@@ -49,13 +50,6 @@ def merge(step: Step, other: Step) -> Step:
     )
 
 
-def _fuller(first: tuple[Item, ...], second: tuple[Item, ...]) -> tuple[Item, ...]:
-    def fullness(items: tuple[Item, ...]) -> tuple[int, int, int]:
-        return sum(map(is_captured, items)), len(items), sum(bool(getattr(item, "id", "")) for item in items)
-
-    return first or second if not (first and second) or first == second else max(first, second, key=fullness)
-
-
 def _attach(owner: Node | None, logs: list[Step]) -> Iterator[Node]:
     """Folds logs into their span. Yields the model calls that have no span of their own."""
     kind = owner.step.kind if owner else Kind.OTHER
@@ -63,8 +57,9 @@ def _attach(owner: Node | None, logs: list[Step]) -> Iterator[Node]:
     for group in groups:
         step = _joined(group)
         if owner and kind is Kind.TOOL and not any(isinstance(item, Text) for item in step.input + step.output):
-            calls = [item for item in step.input + step.output if isinstance(item, Call)]
-            results = [item for item in step.output if isinstance(item, Result)]
+            items = step.input + step.output
+            calls = [item for item in items + owner.step.output if isinstance(item, Call)]
+            results = [item for item in items if isinstance(item, Result)]
             owner.step = merge(owner.step, replace(step, input=(), output=(*calls[:1], *results[:1]) if calls else ()))
         elif owner and (
             (kind is Kind.MODEL and group is groups[-1]) or (kind is Kind.AGENT and step.operation == "invoke_agent")
@@ -179,6 +174,9 @@ def _same_reply(first: tuple[Item, ...], second: tuple[Item, ...]) -> bool:
         return "".join("".join((item.text or "").split()) for item in items if isinstance(item, Text) and not item.kind)
 
     mine, its = ([item for item in items if isinstance(item, Call)] for items in (first, second))
+    # One may have left out the text, or all but the first call.
+    if mine and its and mine[0].id and mine[0].id == its[0].id and all(map(is_same_call, mine, its)):
+        return said(first) == said(second) or not (said(first) and said(second))
     return (
         said(first) == said(second)
         and len(mine) == len(its)

@@ -1,10 +1,8 @@
-"""What one model call's input holds and lacks, and how it stands to the call before."""
+"""What one model call's input holds, and how it stands to the call before."""
 
 from collections.abc import Hashable
 
 from otel_bridge.processors.observations import Call, Item, Loss, Result, Step, Text
-
-INPUT_FIELD, OUTPUT_FIELD = "gen_ai.input.messages", "gen_ai.output.messages"
 
 
 def key_of(item: Item) -> Hashable:
@@ -63,12 +61,3 @@ def _is_start_of(stump: Item, whole: Item) -> bool:
     if isinstance(stump, Call) and isinstance(whole, Call):
         return stump.id in ("", whole.id) and stump.name in ("", whole.name)
     return isinstance(stump, Result) and isinstance(whole, Result) and stump.id in ("", whole.id)
-
-
-def missing_fields(step: Step, new_input: tuple[Item, ...]) -> tuple[str, ...]:
-    def has_outlines(items: tuple[Item, ...]) -> bool:
-        return any(isinstance(item, Text) and item.text is None and not item.kind for item in items)
-
-    lacks_input = not step.input or has_outlines(new_input) or has_outlines(step.system) or has_outlines(step.input[:2])
-    lacks_output = (not step.output and step.error is None) or has_outlines(step.output)
-    return (INPUT_FIELD,) * lacks_input + (OUTPUT_FIELD,) * lacks_output

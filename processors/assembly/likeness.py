@@ -29,6 +29,16 @@ def is_same_call(request: Call, call: Call) -> bool:
     return request == call or (request.name in ("", call.name) and arguments_agree(request, call))
 
 
+def answers(result: Result, call: Call) -> bool:
+    """By its id, or where it has none, by its name."""
+    return result.id == call.id if result.id else result.name in ("", call.name)
+
+
+def may_answer(result: Result, call: Call) -> bool:
+    """One of the two has no id, and nothing speaks against it."""
+    return not call.id if result.id else result.name in ("", call.name)
+
+
 def value_of(result: Result) -> Json:
     return load(result.value) if result.structured and result.value else result.value
 

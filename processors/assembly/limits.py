@@ -56,12 +56,11 @@ def shorten(text: str, limit: int) -> str:
 def fit(events: list[Event]) -> Fitted:
     """Leaves `events` as they are. One that is cut has `otel.full_event`: its place among the uncut events."""
     size = len(_encode(events))
-    if size <= MAX_TEXT_CHARS and len(events) < MAX_EVENTS:
-        return Fitted(events)
-    kept = events if len(events) < MAX_EVENTS else _most_needed(events, MAX_EVENTS - 1)
     room = MAX_DOCUMENT_BYTES - _RESERVE_BYTES
-    if kept is events and size <= room and not any(map(_has_long_text, events)):
+    if len(events) <= MAX_EVENTS and size <= room and (size <= MAX_TEXT_CHARS or not any(map(_has_long_text, events))):
         return Fitted(events)
+    # One place is left for the event that reports the cuts.
+    kept = events if len(events) < MAX_EVENTS else _most_needed(events, MAX_EVENTS - 1)
     while (fitted := _cut_to_fit(kept, room)) is None:
         kept = _most_needed(kept, len(kept) * 9 // 10)
     cut = sum("otel.full_event" in event["data"]["attributes"] for event in fitted)

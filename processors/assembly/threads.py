@@ -11,6 +11,8 @@ from otel_bridge.processors.observations import Call, Item, Result, Text
 
 # How many of the conversations that gave one reply are tried, latest first.
 _AUTHORS = 32
+# How many unanswered calls of earlier replies a result without an id may still belong to.
+_OVERDUE = 64
 
 
 class Thread:
@@ -41,6 +43,10 @@ class Thread:
         for key in keys:
             self.shown.pop(key, None)
 
+    def drop_overdue(self) -> None:
+        while len(self.unanswered) > _OVERDUE:
+            del self.unanswered[next(iter(self.unanswered))]
+
     def has_made(self, call: Call) -> bool:
         return any(is_same_call(known.request, call) for known in reversed(self.calls.get(("id", call.id), ())))
 
@@ -63,6 +69,7 @@ class Thread:
 
 class Threads:
     def __init__(self, tools: list[Node]) -> None:
+        """`tools` are the tool spans that no reply explains."""
         self._authors: dict[str, list[Thread]] = {}
         self._latest: dict[tuple[Node | None, str, int, tuple[Item, ...]], Thread] = {}
         self._of_scope: dict[Scope, Thread] = {}

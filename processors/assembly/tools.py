@@ -21,6 +21,12 @@ _BY_ID: tuple[_Rule, ...] = (lambda call: call.id and (call.id, call.name), lamb
 _RULES: tuple[_Rule, ...] = (*_BY_ID, signature, lambda call: call.name)
 
 
+def unasked(spans: list[Node], models: list[Node]) -> list[Node]:
+    """The spans of tools that no reply shows a call of."""
+    asked = {item.name for node in models for item in node.step.output if isinstance(item, Call)}
+    return [span for span in spans if call_of(span).name not in asked]
+
+
 def join(executions: list[Execution], ledger: Ledger) -> dict[Node, Invocation]:
     """Gives each execution its invocation: by id, then by name and arguments, then by name, else one of its own."""
     left = [execution.node for execution in executions]

@@ -7,7 +7,7 @@ from otel_bridge.processors.assembly.conversation import Conversations
 from otel_bridge.processors.assembly.exchanges import model_calls
 from otel_bridge.processors.assembly.executions import executions_of
 from otel_bridge.processors.assembly.facts import Fact, Invocation, Ledger, causes_first
-from otel_bridge.processors.assembly.inputs import INPUT_FIELD
+from otel_bridge.processors.assembly.gaps import INPUT_FIELD
 from otel_bridge.processors.assembly.manual import merge_manual
 from otel_bridge.processors.assembly.tree import Node, Tree
 from otel_bridge.processors.observations import Kind, Step
@@ -34,11 +34,11 @@ def transcribe(steps: list[Step]) -> Transcript:
     executions = executions_of(tree.of_kind(Kind.TOOL))
     tool_nodes = [execution.node for execution in executions]
     agent_nodes = agents.without_twins(tree.of_kind(Kind.AGENT), models)
-    conversations = Conversations(ledger, tool_nodes)
+    conversations = Conversations(ledger, tools.unasked(tool_nodes, models))
     agents.read_conversations(models, agent_nodes, conversations)
     agent_nodes = [node for node in agent_nodes if node.step.operation != agents.CREATE_AGENT]
     invocation_of = tools.join(executions, ledger)
-    for node, missing in conversations.missing.items():
+    for node, missing in conversations.gaps.missing.items():
         status = "completed" if node.step.error is None and not node.step.is_unfinished else "error"
         ledger.add(Fact("lifecycle", {"name": "model_call", "status": status}, node.end_ns, node, missing=missing))
     tops = [node for node in tree.nodes if node.step.kind is Kind.OTHER and (node.parent is None or node.step.run_id)]
@@ -48,7 +48,9 @@ def transcribe(steps: list[Step]) -> Transcript:
             _keep_within(fact, invocation_of[fact.node.tool_span])
     if manual := [step for step in steps if step.kind is Kind.MANUAL]:
         merge_manual(manual, ledger)
-    tools.settle(ledger.invocations, sees_history=not any(INPUT_FIELD in gap for gap in conversations.missing.values()))
+    tools.settle(
+        ledger.invocations, sees_history=not any(INPUT_FIELD in gap for gap in conversations.gaps.missing.values())
+    )
     facts = causes_first(sorted(ledger.facts, key=_moment), lambda fact: fact.after)
     return Transcript(
         steps,
@@ -57,7 +59,7 @@ def transcribe(steps: list[Step]) -> Transcript:
         models,
         tool_nodes,
         agent_nodes,
-        conversations.missing,
+        conversations.gaps.missing,
         tree.awaiting_parents(steps),
     )
 

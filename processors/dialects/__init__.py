@@ -18,6 +18,7 @@ from otel_bridge.processors.dialects import (
     adk,
     anthropic_client,
     borrowed,
+    exceptions,
     genai,
     genai_events,
     genai_prompts,
@@ -53,7 +54,7 @@ DIALECTS: tuple[Dialect, ...] = (
     *(genai, genai_events),
     # These add to what the conventions gave.
     *(litellm, logfire, semantic_kernel, openai_agents_v2, anthropic_client),
-    *(genai_prompts, openlit, borrowed, unread),
+    *(genai_prompts, openlit, borrowed, exceptions, unread),
 )
 # Their keys hold numbers, so a span that lost attributes may have no marker. They read what only looks like GenAI.
 NUMBERED_DIALECTS: tuple[Dialect, ...] = (openinference, genai_prompts)

@@ -3,9 +3,10 @@
 from msgspec.structs import replace
 
 from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.observations import Call, Item, Kind, Loss, Result, Step, Text, is_captured
+from otel_bridge.processors.observations import Call, Kind, Loss, Result, Step, is_captured
 from otel_bridge.processors.payloads import (
     Object,
+    fuller,
     is_placeholder,
     make_call,
     make_result,
@@ -24,27 +25,6 @@ def claim(step: Step, kind: Kind, operation: str = "") -> Kind:
     if not step.kind and not step.operation:
         step.kind, step.operation = kind, _OPERATIONS.get(kind, operation)
     return step.kind
-
-
-def fuller(first: tuple[Item, ...], second: tuple[Item, ...]) -> tuple[Item, ...]:
-    """The second only where it has more content. A text that the one lacks is taken from the other."""
-    if not first or not second:
-        return first or second
-    if sum(map(is_captured, second)) > sum(map(is_captured, first)):
-        first, second = second, first
-    return first if all(map(is_captured, first)) else _filled(first, second)
-
-
-def _filled(items: tuple[Item, ...], others: tuple[Item, ...]) -> tuple[Item, ...]:
-    known = set(items)
-    spare: dict[str, list[Item]] = {}
-    for other in reversed(others):
-        if isinstance(other, Text) and other.text and other not in known:
-            spare.setdefault(other.role, []).append(other)
-    return tuple(
-        spare[item.role].pop() if isinstance(item, Text) and item.text is None and spare.get(item.role) else item
-        for item in items
-    )
 
 
 def has_content(step: Step) -> bool:

@@ -2,10 +2,9 @@
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.dialects.filling import fuller
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.observations import Result, Step
-from otel_bridge.processors.payloads import Histories
+from otel_bridge.processors.payloads import Histories, fuller
 from otel_bridge.processors.payloads.histories import FlatReader
 from otel_bridge.processors.records import Record
 

@@ -2,12 +2,15 @@
 
 import zlib
 
-from otel_bridge.processors.dialects.filling import fill_tool, fuller
+from otel_bridge.processors.dialects.filling import fill_tool
+from otel_bridge.processors.jsontext import decoded
 from otel_bridge.processors.observations import Call, Kind, Loss, Step
 from otel_bridge.processors.payloads import (
     Histories,
     Object,
     count_of,
+    fuller,
+    object_of,
     read_choices,
     read_json,
     read_messages,
@@ -37,6 +40,8 @@ _KINDS = {
 
 def read(record: Record, step: Step, histories: Histories) -> None:
     attributes = record.attributes
+    if record.is_log and record.name == DETAILS:
+        attributes = {**object_of(decoded(record.body)), **attributes}
     get = attributes.get
     if record.is_log:
         if record.name != DETAILS and not any(key in attributes for key in _CONTENT):
@@ -57,6 +62,8 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         if MCP_METHOD in attributes:
             step.mcp_side = "server" if record.is_server else "client"
         return
+    if step.kind is Kind.AGENT and not step.agent:
+        step.agent = record.name.partition("invoke_agent ")[2] or text_of(get("gen_ai.agent.id"))
     step.model = step.model or text_of(get(MODEL) or get(RESPONSE_MODEL))
     step.response_id = step.response_id or text_of(get("gen_ai.response.id"))
     if conversation := get("gen_ai.conversation.id"):

@@ -2,10 +2,19 @@
 
 from collections.abc import Iterable
 
-from otel_bridge.processors.dialects.filling import claim, fuller
+from otel_bridge.processors.dialects.filling import claim
 from otel_bridge.processors.jsontext import Json, decoded
 from otel_bridge.processors.observations import Item, Kind, Role, Step, Text
-from otel_bridge.processors.payloads import Histories, Object, as_choice, count_of, object_of, read_json, read_message
+from otel_bridge.processors.payloads import (
+    Histories,
+    Object,
+    as_choice,
+    count_of,
+    fuller,
+    object_of,
+    read_json,
+    read_message,
+)
 from otel_bridge.processors.records import Record
 
 NAME = "genai-events"
@@ -20,6 +29,7 @@ ROLES: dict[str, Role] = {
 MARKERS = frozenset({CHOICE, *ROLES})
 # Azure's clients, and Semantic Kernel for .NET, put the body in this attribute.
 _BODY = "gen_ai.event.content"
+_BODY_KEYS = frozenset({"content", "message", "message.content", "tool_calls"})
 _MESSAGE_KEYS = frozenset({"role", "content", "tool_calls", "refusal"})
 
 
@@ -30,7 +40,9 @@ def read(record: Record, step: Step, histories: Histories) -> None:
             # Semantic Kernel numbers its messages.
             step.order = count_of(record.attributes.get("CHAT_MESSAGE_INDEX"))
             body = record.attributes.get(_BODY, record.body)
-            fill_events(step, [(record.name, read_json(body, step, record.name))])
+            is_in_attributes = body is None and not _BODY_KEYS.isdisjoint(record.attributes)
+            body = _body(record.attributes, step) if is_in_attributes else read_json(body, step, record.name)
+            fill_events(step, [(record.name, body)])
     elif claim(step, Kind.MODEL) in (Kind.MODEL, Kind.AGENT) and step.dialect != "strands":
         events = (event for event in record.events if event.name in MARKERS)
         fill_events(step, [(event.name, _body(event.attributes, step)) for event in events])
@@ -41,6 +53,8 @@ def _body(attributes: Object, step: Step) -> Json:
         return read_json(attributes[_BODY], step, _BODY)
     # A span event's attributes are flat, so a structure in them is JSON text.
     body = {**attributes, "tool_calls": read_json(attributes.get("tool_calls"), step, "tool_calls")}
+    if "message.content" in attributes:
+        body["message"] = {"content": attributes["message.content"]}
     message = object_of(decoded(attributes.get("message")))
     # Some emitters put the model's own text there, so a call counts only where the event has the convention's shape.
     is_conventional = "index" in attributes or attributes.get("finish_reason") == "tool_calls"

@@ -5,7 +5,7 @@ Flattened, as `gen_ai.prompt.N.role`, they are what OpenLLMetry sent before it t
 
 from collections.abc import Sequence
 
-from otel_bridge.processors.dialects.filling import claim, fill_request, fill_response, fuller, is_whole
+from otel_bridge.processors.dialects.filling import claim, fill_request, fill_response, is_whole
 from otel_bridge.processors.dialects.flattened import fill_history, message_of
 from otel_bridge.processors.dialects.genai import MODEL, OPERATION, OUTPUT, RESPONSE_MODEL
 from otel_bridge.processors.jsontext import Json, decoded
@@ -14,6 +14,7 @@ from otel_bridge.processors.payloads import (
     Histories,
     Object,
     as_choice,
+    fuller,
     numbered,
     object_of,
     read_json,

@@ -10,7 +10,6 @@ from otel_bridge.processors.dialects.filling import (
     fill_request,
     fill_response,
     fill_tool,
-    fuller,
     has_content,
 )
 from otel_bridge.processors.dialects.flattened import fill_history, message_of
@@ -22,6 +21,7 @@ from otel_bridge.processors.payloads import (
     closing_text,
     count_of,
     first_of,
+    fuller,
     is_placeholder,
     list_of,
     make_result,

@@ -1,5 +1,6 @@
 """Providers' and frameworks' message shapes, each parsed in one place, whichever dialect carries them."""
 
+from otel_bridge.processors.payloads.accounts import fuller
 from otel_bridge.processors.payloads.carriers import load_repr, read_encoded, read_json
 from otel_bridge.processors.payloads.exchanges import closing_text, read_request, read_response, token_counts
 from otel_bridge.processors.payloads.histories import Histories, numbered
@@ -24,6 +25,7 @@ __all__ = [
     "closing_text",
     "count_of",
     "first_of",
+    "fuller",
     "is_placeholder",
     "list_of",
     "load_repr",

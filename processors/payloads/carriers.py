@@ -19,18 +19,24 @@ def read_json(value: Json, step: Step, key: str) -> Json:
     """
     if is_placeholder(value):
         return None
+    # Older SDKs take no list of objects, so emitters write each as JSON.
+    if isinstance(value, list) and all(isinstance(item, str) and item.startswith("{") for item in value):
+        return [read_json(item, step, key) for item in value]
     if not isinstance(value, str) or value.lstrip()[:1] not in ("[", "{", '"'):
         return value
     try:
         return decoded(load(value))
     except ValueError:
         pass
-    if value[0] == '"' or value.lstrip("[ \n")[:1] not in ("{", '"'):
+    is_encoded_twice = value.startswith(('"[{', '"{\\"'))
+    if (value[0] == '"' and not is_encoded_twice) or value.lstrip("[ \n")[:1] not in ("{", '"'):
         return value
     try:
         rest = load(value, partial=True)
     except ValueError:
         return value
+    if is_encoded_twice:
+        return read_json(rest, step, key)
     step.note(Loss.CUT_JSON, key)
     _drop_stump(rest, value)
     return rest

@@ -7,7 +7,7 @@ import msgspec
 
 from otel_bridge.processors.assembly.events import timestamp
 from otel_bridge.processors.assembly.facts import FROM_HISTORY, Fact
-from otel_bridge.processors.assembly.inputs import INPUT_FIELD, OUTPUT_FIELD
+from otel_bridge.processors.assembly.gaps import INPUT_FIELD, OUTPUT_FIELD
 from otel_bridge.processors.assembly.limits import MAX_NAME_CHARS, Event, shorten
 from otel_bridge.processors.assembly.transcript import Transcript
 from otel_bridge.processors.emitters import identify

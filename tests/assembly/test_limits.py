@@ -61,3 +61,10 @@ def test_a_flood_of_one_call_hides_no_other():
     calls = [call(f"c{number}", "delete" if number == 3000 else "ping") for number in range(6000)]
     trace.chat(1, [user("go")], assistant(*calls))
     assert "delete" in [data["name"] for data in events_of(assembled(trace.exports())[0], "tool.call")]
+
+
+def test_exactly_as_many_events_as_the_limit_lose_none():
+    trace = Trace()
+    trace.chat(1, [user(f"m{number}") for number in range(4999)], assistant("a"))
+    document, report = assembled(trace.exports())
+    assert (len(events_of(document, "message")), report["findings"]) == (5000, [])
