@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 
 from otel_bridge.processors.assembly.exchanges import reply_key
 from otel_bridge.processors.assembly.facts import Fact, Invocation
+from otel_bridge.processors.assembly.inputs import only_answers
 from otel_bridge.processors.assembly.likeness import is_same_call
 from otel_bridge.processors.assembly.tree import Node, Scope
 from otel_bridge.processors.observations import Call, Item, Result, Text
@@ -141,7 +142,9 @@ class Threads:
         def fit(thread: Thread) -> tuple[bool, ...]:
             is_prefix = len(thread.input) < len(history) and history[: len(thread.input)] == thread.input
             is_named_alike = thread.latest.step.conversation == node.step.conversation
-            return is_named_alike, thread.system == system, is_prefix, thread.latest.agent_span is node.agent_span
+            is_answered = only_answers(history, thread.latest.step.output)
+            is_in_scope = thread.latest.agent_span is node.agent_span
+            return is_named_alike, thread.system == system, is_answered, is_prefix, is_in_scope
 
         return max(dict.fromkeys(own), key=fit)
 

@@ -51,6 +51,15 @@ def test_equal_results_sent_alone_each_answer_their_own_call(call_id):
     assert told(trace) == ["user: go", *["call poll {}", "result poll: busy"] * 2, "assistant: gave up"]
 
 
+def test_results_sent_alone_answer_the_open_turn_and_not_an_old_one_with_the_same_ids():
+    both, ok = assistant(call("c0", "a"), call("c1", "b")), [result("c0", "ok"), result("c1", "ok")]
+    trace = conversation(
+        *(([user("one")], both), (ok, assistant(call("c0", "a"))), (ok[:1], assistant("done"))),
+        *(([user("two")], both), (ok, assistant("done"))),
+    )
+    assert told(trace)[-3:] == ["result a: ok", "result b: ok", "assistant: done"]
+
+
 def test_a_result_without_an_id_answers_the_latest_reply_and_not_a_refused_call():
     refused, allowed = assistant(call(None, "rm", path="/")), assistant(call(None, "rm", path="/tmp/x"))
     history = [user("go"), refused, user("not allowed"), allowed, result(None, "removed")]
