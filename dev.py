@@ -36,7 +36,8 @@ def install(environment: Path, *requirements: str | Path) -> None:
         run(CORE, "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
     if not environment.exists():
         run(CORE, "uv", "venv", "--quiet", "--python", sys.executable, environment)
-    run(CORE, "uv", "pip", "install", "--quiet", "--python", environment, "--editable", ".", *requirements)
+    options = ("--quiet", "--compile-bytecode", "--python", environment)
+    run(CORE, "uv", "pip", "install", *options, "--editable", ".", *requirements)
 
 
 def demo() -> None:

@@ -6,4 +6,4 @@ import gc
 def collect_garbage_rarely() -> None:
     """Reading telemetry makes many short-lived objects and few cycles, so frequent collections only cost time."""
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(50_000)

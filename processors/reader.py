@@ -10,6 +10,7 @@ import msgspec
 
 from otel_bridge.processors import ids
 from otel_bridge.processors.dialects import DIALECTS, NUMBERED_DIALECTS, Dialect
+from otel_bridge.processors.dialects.exceptions import describe
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.masking import Masker
 from otel_bridge.processors.observations import Kind, Loss, Step
@@ -24,6 +25,8 @@ _MARKERS = frozenset().union(*(dialect.MARKERS for dialect in DIALECTS))
 _LOOKS_LIKE_GENAI = re.compile(
     r"(?:^|[\n._])(?:gen_?ai|llm|prompts?|completions?|tool_?calls?|chat_?messages?)(?:$|[\n._])", re.IGNORECASE
 )
+# Most spans that are not GenAI have the same few sets of keys.
+_remembered_search = lru_cache(maxsize=256)(_LOOKS_LIKE_GENAI.search)
 _MAX_KEYS_REPORTED = 20
 
 
@@ -127,9 +130,7 @@ class TraceReader:
         if record.origin.scope in _MARKERS:
             markers |= {record.origin.scope}
         noted = len(step.notes)
-        is_stranger = not markers and _LOOKS_LIKE_GENAI.search(
-            "\n".join([*attributes, record.name if record.is_log else ""])
-        )
+        is_stranger = not markers and _looks_like_genai(record)
         for dialect in NUMBERED_DIALECTS if is_stranger else _dialects_with(markers):
             dialect.read(record, step, self._histories)
             if step.kind and not step.dialect:
@@ -144,6 +145,11 @@ class TraceReader:
         if step.kind or len(step.notes) > noted or step.error is not None:
             _describe(record, step)
         return step
+
+
+def _looks_like_genai(record: Record) -> bool:
+    names = "\n".join([*record.attributes, record.name if record.is_log else ""])
+    return bool((_remembered_search if len(names) < 1000 else _LOOKS_LIKE_GENAI.search)(names))
 
 
 @lru_cache(maxsize=1024)
@@ -166,10 +172,10 @@ def _describe(record: Record, step: Step) -> None:
 def _failure(record: Record) -> str:
     """The exception's own words where there are some, since a status often has none or a whole traceback."""
     exceptions = [event.attributes for event in record.events if event.name == "exception"] or [record.attributes]
-    kind, message = (text_of(exceptions[0].get(key)) for key in ("exception.type", "exception.message"))
-    if message:
-        return f"{kind}: {message}" if kind else message
-    return record.error or kind or text_of(record.attributes.get("error.type"))
+    thrown = describe(exceptions[0])
+    if exceptions[0].get("exception.message"):
+        return thrown
+    return record.error or thrown or text_of(record.attributes.get("error.type"))
 
 
 def _number_logs(steps: list[Step]) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+import msgspec
+
 from otel_bridge.processors.assembly.events import renumber, timestamp, write_events
 from otel_bridge.processors.assembly.facts import Fact
 from otel_bridge.processors.assembly.limits import Event, fit
@@ -11,9 +13,11 @@ from otel_bridge.processors.assembly.tree import distinct
 from otel_bridge.processors.attribution import cases_of, default_run, runs_of
 from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.observations import Kind, Step
-from otel_bridge.processors.report.findings import Finding, find_gaps, over_limits
+from otel_bridge.processors.report.findings import Finding, find_gaps, masked_floods, over_limits
 from otel_bridge.processors.report.probe import status_of, write_report
+from otel_bridge.redaction.floods import FLOOD
 
+_FLOOD = f"[redacted:{FLOOD}:".encode()
 DEFAULT_SOURCE = "otel-genai"
 DEFAULT_CHANNELS = ("messages", "tools")
 
@@ -41,7 +45,12 @@ class Run:
         end_ns = max((max(step.start_ns, step.end_ns) for step in self.steps), default=0)
         facts = self._transcript.facts + [_gap(finding, end_ns) for finding in self.findings if finding.is_gap]
         self.events = events = write_events(facts, run_id, source, start_ns)
-        fitted = fit(events)
+        encoded = msgspec.json.encode(events)
+        if floods := encoded.count(_FLOOD):
+            self.findings.append(finding := masked_floods(floods))
+            self.events = events = write_events([*facts, _gap(finding, end_ns)], run_id, source, start_ns)
+            encoded = msgspec.json.encode(events)
+        fitted = fit(events, len(encoded))
         if fitted.cut or fitted.dropped:
             self.findings.append(finding := over_limits(run_id, fitted.cut, fitted.dropped))
             events = renumber(fitted.events + write_events([_gap(finding, end_ns)], run_id, source, end_ns), run_id)

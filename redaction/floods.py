@@ -20,6 +20,8 @@ _MOST_CUES = 50_000
 _SHORTEST_FLOODED = 1024
 # Longer text between two cues parts their crowds, and stays.
 _WIDEST_GAP = 32
+# The kind of a flood's placeholder, which may hold no secret.
+FLOOD = "flood"
 # The end of a flood is judged as well, since a value may begin there and reach past it.
 _SHORTEST_TAIL, _LONGEST_TAIL = 64, 1024
 _FINGERPRINTED_BYTES = 4096
@@ -51,7 +53,7 @@ def floods(data: bytes, cues: Iterable[str]) -> list[Finding]:
             # The first cue may stand inside a secret.
             behind = data[max(found[-1].end if found else 0, first - 256) : first][::-1]
             first -= word.end() if (word := _BACKWARD_WORD.match(behind)) else 0
-            found.append(Finding(first, last, "flood", data[first : min(last, first + _FINGERPRINTED_BYTES)], ()))
+            found.append(Finding(first, last, FLOOD, data[first : min(last, first + _FINGERPRINTED_BYTES)], ()))
         else:
             spent += cost
     return found

@@ -2,8 +2,9 @@
 
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from otel_bridge.config import Config
@@ -18,6 +19,7 @@ from otel_bridge.store.outbox import Outgoing
 
 # Threads that take turns spend less CPU than threads that fight for the interpreter; but none waits long.
 _TURN_SECONDS = 0.5
+_LARGE_RECORDS = 64
 
 
 class Outcome(NamedTuple):
@@ -59,20 +61,14 @@ class Ingest:
 
     def take(self, export: Export, share: Share | None = None) -> Outcome:
         """Durable once it returns. Raises UndecodableError or StoreUnavailableError. Thread-safe."""
-        outgoing: list[Outgoing] = []
-        has_turn = self._turn.acquire(timeout=_TURN_SECONDS)
-        try:
+        with self._taking_turns():
             records = decode(export, share.choose if share else None)
             batches = self._reader.read(records)
-            if export.signal in self._forwarded:
-                outgoing = outgoing_of(export, share.traces if share else None, self._scrubber)
-                learned = {item.trace: item.learned for item in outgoing}
-                for batch in batches:
-                    batch.learned = batch.learned.union(learned.get(batch.key, ()))
-        finally:
-            if has_turn:
-                self._turn.release()
-        if batches or outgoing:
+            outgoing = self._outgoing(export, share, batches)
+            # A small export commits out of turn, so that others can join it; a large one gains nothing by that.
+            if is_large := len(records) >= _LARGE_RECORDS:
+                self._commit(batches, outgoing)
+        if not is_large:
             self._commit(batches, outgoing)
         reasons = [record.refusal for record in records if record.refusal]
         named = {step.run_id or step.export_run_id for batch in batches for step in batch.steps} - {""}
@@ -87,8 +83,29 @@ class Ingest:
     def close(self) -> None:
         """The store is its opener's to close."""
 
+    @contextmanager
+    def _taking_turns(self) -> Iterator[None]:
+        has_turn = self._turn.acquire(timeout=_TURN_SECONDS)
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._turn.release()
+
+    def _outgoing(self, export: Export, share: Share | None, batches: list[Batch]) -> list[Outgoing]:
+        """What is to be forwarded. Its secrets, also those outside GenAI content, are added to the batches'."""
+        if export.signal not in self._forwarded:
+            return []
+        outgoing = outgoing_of(export, share.traces if share else None, self._scrubber)
+        learned = {item.trace: item.learned for item in outgoing}
+        for batch in batches:
+            batch.learned = batch.learned.union(learned.get(batch.key, ()))
+        return outgoing
+
     def _commit(self, batches: list[Batch], outgoing: Sequence[Outgoing] = ()) -> None:
         """Whoever comes to the store first commits for all that wait."""
+        if not batches and not outgoing:
+            return
         committed: Future[None] = Future()
         self._pending.append((batches, outgoing, committed))
         with self._committing:

@@ -83,7 +83,7 @@ def sweep_sealed(connection: Connection, run_id: str, sweeper: Sweeper) -> bool:
     if events == document["events"] and swept_report == report:
         return False
     # A placeholder can be longer than what it replaces.
-    document["events"] = renumber(fit(events).events, run_id)
+    document["events"] = renumber(fit(events, len(msgspec.json.encode(events))).events, run_id)
     packed = {"document": _packed(document), "report": _packed(swept_report), "exported": False}
     connection.execute(seals.update().where(seals.c.run_id == run_id), packed)
     return True

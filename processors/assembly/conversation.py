@@ -17,6 +17,7 @@ from otel_bridge.processors.assembly.inputs import (
     may_be_cut,
     mended,
     only_answers,
+    renamed_call,
     split_system,
 )
 from otel_bridge.processors.assembly.likeness import answers, is_same_call, may_answer, says_more, value_of, wording
@@ -156,7 +157,7 @@ class Conversations:
             return invocation
         if invocation := self._otherwise_written(call, known):
             self._thread.calls.setdefault(key, []).append(invocation)
-            if call.id and not invocation.request.id:
+            if call.id and invocation.request.id != call.id:
                 self._register(invocation, call.id)
             if invocation.request.arguments is None and call.arguments is not None:
                 invocation.request = replace(invocation.request, arguments=call.arguments)
@@ -179,6 +180,10 @@ class Conversations:
         for other in chain(with_id, pending):
             if is_same_call(other.request, call) and other not in taken:
                 return other
+        asked = (other for other in thread.unanswered if other.call.node is thread.latest is not self._node)
+        if call.id and not with_id and (renamed := renamed_call(call, asked, self._node.step.input)):
+            renamed.is_renamed = True
+            return renamed
         # Where an id stands for one call alone, other arguments under it are an edit and not another call.
         if len(with_id) == 1 and not taken and with_id[0].request.name == call.name:
             is_alone = sum(isinstance(item, Call) and item.id == call.id for item in self._node.step.input) == 1
@@ -194,8 +199,8 @@ class Conversations:
 
     def _read_result(self, result: Result, key: Hashable, occurrence: int, waiting: dict[Invocation, None]) -> None:
         known = self._known(("id", result.id)) if result.id else []
-        candidates = known if len(known) == 1 else waiting
-        if invocation := next((other for other in candidates if answers(result, other.request)), None):
+        candidates = known if len(known) == 1 else (other for other in waiting if answers(result, other.request))
+        if invocation := next(iter(candidates), None):
             waiting.pop(invocation, None)
         elif result.id:
             invocation = self._aligned(known, key, occurrence) or (known[-1] if known else self._by_id.get(result.id))

@@ -42,6 +42,8 @@ class Invocation(Struct, eq=False):
     # The result as the model was first shown it.
     shown: Result | None = None
     span: Node | None = None
+    # History has it under another id.
+    is_renamed: bool = False
     # The `data` of a result recorded by hand.
     recorded: dict[str, Json] | None = None
 

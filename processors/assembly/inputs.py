@@ -1,7 +1,8 @@
 """What one model call's input holds, and how it stands to the call before."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
+from otel_bridge.processors.assembly.facts import Invocation
 from otel_bridge.processors.observations import Call, Item, Loss, Result, Step, Text
 
 
@@ -40,6 +41,15 @@ def only_answers(history: tuple[Item, ...], reply: tuple[Item, ...]) -> bool:
     ids = [item.id for item in reply if isinstance(item, Call)]
     answered = [item.id for item in history if isinstance(item, Result)]
     return len(answered) <= len(ids) and set(answered) <= {"", *ids}
+
+
+def renamed_call(call: Call, asked: Iterable[Invocation], history: tuple[Item, ...]) -> Invocation | None:
+    """Among the calls just asked for, an equal one whose id history lacks. Gateways rewrite ids to suit a provider."""
+    equal = [other for other in asked if (other.request.name, other.request.arguments) == (call.name, call.arguments)]
+    if not equal or call.arguments is None:
+        return None
+    ids = {item.id for item in history if isinstance(item, Call | Result)}
+    return next((other for other in equal if other.request.id not in ids and not other.is_renamed), None)
 
 
 def may_be_cut(step: Step) -> bool:

@@ -53,9 +53,11 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[: kept - kept // 3]}{CUT_MARK}\n{text[len(text) - kept // 3 :]}"
 
 
-def fit(events: list[Event]) -> Fitted:
-    """Leaves `events` as they are. One that is cut has `otel.full_event`: its place among the uncut events."""
-    size = len(_encode(events))
+def fit(events: list[Event], size: int) -> Fitted:
+    """`size` is that of their JSON. Leaves `events` as they are.
+
+    One that is cut has `otel.full_event`: its place among the uncut events.
+    """
     room = MAX_DOCUMENT_BYTES - _RESERVE_BYTES
     if len(events) <= MAX_EVENTS and size <= room and (size <= MAX_TEXT_CHARS or not any(map(_has_long_text, events))):
         return Fitted(events)

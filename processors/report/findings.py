@@ -183,6 +183,11 @@ def over_limits(run_id: str, cut: int, dropped: int) -> Finding:
     return Finding("cut_to_limits", message, f"Read them whole at /v1/runs/{run_id}/events.", count=cut + dropped)
 
 
+def masked_floods(count: int) -> Finding:
+    message = f"{count} stretch(es) of text held too many possible credentials to judge, and were masked whole."
+    return Finding("flood_masked", message, count=count)
+
+
 def late_records(run_id: str, count: int) -> Finding:
     message = f"{count} record(s) arrived after the run was sealed, and are not in its document."
     fix = f"Read them at /v1/runs/{run_id}/events?late=true. Have the agent flush before it answers."

@@ -15,6 +15,7 @@ from otel_bridge.processors.jsontext import Json
 from otel_bridge.processors.observations import Kind, Loss
 from otel_bridge.processors.report.findings import LOWERS_STATUS, Finding
 from otel_bridge.redaction import placeholders
+from otel_bridge.redaction.floods import FLOOD
 
 SEMCONV = {
     "semconv_repository": "open-telemetry/semantic-conventions-genai",
@@ -113,7 +114,7 @@ def _secret_flows(events: list[Event]) -> list[dict[str, Json]]:
     for event in events:
         data = event["data"]
         found = placeholders(msgspec.json.encode(data).decode())
-        for fingerprint, kind in {fingerprint: kind for kind, fingerprint in found}.items():
+        for fingerprint, kind in {fingerprint: kind for kind, fingerprint in found if kind != FLOOD}.items():
             where = {key: data[key] for key in ("role", "name", "call_id") if key in data}
             place = {"sequence": event["sequence"], "type": event["type"], "kind": kind, **where}
             places.setdefault(fingerprint, []).append(place)

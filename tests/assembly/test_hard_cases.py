@@ -430,3 +430,12 @@ def test_logs_without_a_trace_go_to_the_run_that_their_export_names():
     trace = Trace()
     trace.log(trace.root, "gen_ai.user.message", {"content": "q"}, observed=1).ClearField("trace_id")
     assert story(assembled([("logs", logs_body(trace.logs))])[0])[:1] == ["user: q"]
+
+
+def test_calls_whose_ids_history_rewrites_are_not_doubled():
+    trace = Trace()
+    trace.chat(1, [user("q")], assistant(call("long.id.1", "pay", n=1), call("long.id.2", "pay", n=1)))
+    rewritten = assistant(call("a", "pay", n=1), call("b", "pay", n=1))
+    trace.chat(2, [user("q"), rewritten, result("a", "first"), result("b", "second")], assistant("done"))
+    calls = ['call pay {"n": 1}'] * 2
+    assert story(run(trace)[0]) == ["user: q", *calls, "result pay: first", "result pay: second", "assistant: done"]

@@ -68,3 +68,12 @@ def test_exactly_as_many_events_as_the_limit_lose_none():
     trace.chat(1, [user(f"m{number}") for number in range(4999)], assistant("a"))
     document, report = assembled(trace.exports())
     assert (len(events_of(document, "message")), report["findings"]) == (5000, [])
+
+
+def test_a_flood_that_redaction_masks_whole_is_a_gap_and_no_secret():
+    trace = Trace()
+    trace.tool(1, "read", "c1", {}, "before " + "token=" * 50_000 + " and then some words after")
+    document, report = assembled(trace.exports())
+    assert "[redacted:flood:" in events_of(document, "tool.result")[0]["result"]
+    assert finding_ids(report) == ["flood_masked"] and "flood" not in report["redactions"]
+    assert events_of(document, "lifecycle")[0]["attributes"]["otel.degraded"]
