@@ -1,6 +1,7 @@
 import asyncio
 import contextvars
 import gc
+import itertools
 import json
 import threading
 import tracemalloc
@@ -308,8 +309,9 @@ def test_spans_and_runs_leave_no_memory_behind(sdk, how):
 
     tracemalloc.start()
     try:
-        warm = held_after(100)
-        assert held_after(300) - warm < 300 * 300
+        held = map(held_after, (100, 300, 300, 300))
+        # A leak shows in every round, and a table of the interpreter's that happens to grow in only one.
+        assert any(after - before < 300 * 300 for before, after in itertools.pairwise(held))
     finally:
         tracemalloc.stop()
 
