@@ -30,7 +30,7 @@ async def project(foundry):
 
 @pytest.fixture(scope="session")
 def azurite(tmp_path_factory):
-    """The connection string of a Blob Storage emulator, with a key made for this session."""
+    """The connection string of a Blob Storage emulator, with a key made at run time."""
     if not (program := shutil.which("azurite-blob")):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("azurite-blob is not on PATH")
     key = base64.b64encode(secrets.token_bytes(64)).decode()

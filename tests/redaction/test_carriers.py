@@ -78,7 +78,7 @@ CAUGHT = [
     f"password:\n  {W}\nuser: bob",
     f"password: |\n  {W}\nuser: bob",
     f"DB_PASSWORD=${{DB_PASSWORD:-{W}}}",
-    "//registry.npmjs.org/:_authToken=«<h8>-<h4>-<h4>-<h4>-<h12>»",
+    "//packages.example/:_authToken=«<h8>-<h4>-<h4>-<h4>-<h12>»",
     "[Interface]\nPrivateKey = «<b43>=»\nAddress = 10.0.0.2/32",
     "    client-key-data: «<b300>»\n",
     f"ENV DB_PASSWORD {W}",

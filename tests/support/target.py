@@ -6,6 +6,7 @@ import secrets
 import httpx
 
 from otel_bridge.processors.evidence import faults_of
+from tests.support.server import SHARED_BY_THREADS
 
 PATH = "/v1/agent/invocations"
 
@@ -29,7 +30,9 @@ class Evaluator:
     def __init__(self, port, token):
         self.url, self.token = f"http://127.0.0.1:{port}", token
         headers = {"Authorization": f"Bearer {token}"}
-        self.http = httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=90)
+        self.http = httpx.Client(
+            base_url=self.url, headers=headers, trust_env=False, timeout=90, limits=SHARED_BY_THREADS
+        )
 
     def invoke(self, run_id="run-1", text="Hello", **fields):
         body, headers = invocation(run_id, text, **fields)
