@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option, plain_errors
-from otel_bridge.tuning import collect_garbage_rarely
+from otel_bridge.tuning import collect_garbage_rarely, reuse_freed_memory
 
 if TYPE_CHECKING:
     from otel_bridge.bridge import Bridge
@@ -27,6 +27,7 @@ def command(
     config_file: Path | None, data_dir: Path | None, otlp_grpc: str | None, otlp_http: str | None, api: str | None
 ) -> None:
     """Receive OTLP, and serve evidence, reports and the inspector."""
+    reuse_freed_memory()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())

@@ -13,7 +13,7 @@ from otel_bridge.config import Config
 from otel_bridge.otlp import Export, UndecodableError
 from otel_bridge.receiver.ingest import Ingest, Outcome, Share
 from otel_bridge.store import Store, StoreUnavailableError
-from otel_bridge.tuning import collect_garbage_rarely
+from otel_bridge.tuning import collect_garbage_rarely, reuse_freed_memory
 
 # Below this, splitting an export costs more than it saves.
 _SPLIT_BYTES = 64 << 10
@@ -99,6 +99,7 @@ class _Worker:
 
 def _work(pipe: Connection, config: Config, read_token: str) -> None:
     """Ends when the parent closes the pipe, or dies."""
+    reuse_freed_memory()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     with Store(config.exporters.evidence.store_location) as store, suppress(EOFError, OSError):
