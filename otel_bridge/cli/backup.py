@@ -1,6 +1,7 @@
 """`otel-bridge backup`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,12 +14,12 @@ from otel_bridge.cli.sources import Place
 @config_option
 @data_dir_option
 @target_option
-def command(folder: Path, config_file: Path | None, data_dir: Path | None, target: str | None) -> None:
+def command(folder: Path, **place: Any) -> None:
     """Copy the SQLite store into FOLDER, which then works as a --data-dir. The bridge may be running."""
     from otel_bridge.store import Store
     from otel_bridge.store.database import FILE_NAME
 
-    with plain_errors(), Store(Place((), data_dir, config_file, target, None, None).stores()[0]) as store:
+    with plain_errors(), Store(Place(**place).stores()[0]) as store:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         store.database.back_up(folder / FILE_NAME)
     click.echo(f"Backed up to {folder}.")

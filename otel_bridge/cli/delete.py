@@ -1,6 +1,6 @@
 """`otel-bridge delete`."""
 
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,11 +13,11 @@ from otel_bridge.cli.sources import Place
 @config_option
 @data_dir_option
 @target_option
-def command(run_ids: tuple[str, ...], config_file: Path | None, data_dir: Path | None, target: str | None) -> None:
+def command(run_ids: tuple[str, ...], **place: Any) -> None:
     """Delete runs from the store, for good. The bridge may be running."""
     from otel_bridge.store import Store
 
-    with plain_errors(), Store(Place((), data_dir, config_file, target, None, None).stores()[0]) as store:
+    with plain_errors(), Store(Place(**place).stores()[0]) as store:
         unknown = [run_id for run_id in run_ids if not store.delete(run_id)]
     for run_id in run_ids:
         if run_id not in unknown:
