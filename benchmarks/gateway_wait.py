@@ -10,9 +10,9 @@ from pathlib import Path
 
 import httpx
 
-from otel_bridge.bridge import Bridge
 from otel_bridge.config import load_config
-from otel_bridge.gateway.launch import private
+from otel_bridge.server.bridge import Bridge
+from otel_bridge.server.launch import private
 from otel_bridge.verification import Caller
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "node_agent"
@@ -34,11 +34,11 @@ def measure(label, variables, count, at_once):
         config = private(load_config(None, {"exporters.evidence.data_dir": folder}))
         config = config.model_copy(update={"target": load_config(EXAMPLE / "target.yaml").target})
         with Bridge(config).running() as bridge:
-            environment = os.environ | variables | {"OTEL_EXPORTER_OTLP_ENDPOINT": bridge.otlp_http_url}
+            environment = os.environ | variables | {"OTEL_EXPORTER_OTLP_ENDPOINT": bridge.addresses.otlp_http_url}
             with subprocess.Popen(["node", "agent.js"], cwd=EXAMPLE, env=environment, stdout=subprocess.PIPE) as agent:
                 try:
                     client = httpx.Client(base_url=agent.stdout.readline().decode().strip(), trust_env=False)
-                    caller = Caller(bridge.api_url, bridge.token, TEXT, 60)
+                    caller = Caller(bridge.addresses.api_url, bridge.token, TEXT, 60)
                     client.post("/", json={"prompt": TEXT})
                     through = milliseconds(lambda: caller.send(caller.invocation()).expect(200), count, at_once)
                     alone = statistics.median(

@@ -24,7 +24,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from otel_bridge import EvidenceCollector
 from otel_bridge.adapters.otel import OTelGenAISpanProcessor, RedactingSpanExporter
 from otel_bridge.otlp import Export, decode
-from otel_bridge.processors.records import Record
+from otel_bridge.processors.model.records import Record
 
 
 class Span(NamedTuple):

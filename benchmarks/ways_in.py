@@ -17,7 +17,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 
 from benchmarks import workload
 from benchmarks.served import serving
-from otel_bridge.otlp.messages import GRPC_SERVICES
+from otel_bridge.otlp.protos import GRPC_SERVICES
 from tests.support.server import COMMAND
 from tests.support.telemetry import as_json, key_values
 

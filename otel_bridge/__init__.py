@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from otel_bridge.processors.collector import EvidenceCollector
+    from otel_bridge.processors.inprocess.collector import EvidenceCollector
     from otel_bridge.redaction import RedactionSettings
-    from otel_bridge.target.context import InvocationContext
+    from otel_bridge.target.protocol.context import InvocationContext
     from otel_bridge.target.server import TargetServer, create_target_server
     from otel_bridge.tokens import read_bearer_token
 
@@ -23,8 +23,8 @@ __all__ = [
 ]
 
 _MODULES = {
-    "EvidenceCollector": "processors.collector",
-    "InvocationContext": "target.context",
+    "EvidenceCollector": "processors.inprocess.collector",
+    "InvocationContext": "target.protocol.context",
     "RedactionSettings": "redaction",
     "TargetServer": "target.server",
     "create_target_server": "target.server",

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from otel_bridge.processors.jsontext import Json
+from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.redaction.placeholder import PLACEHOLDER
 
 # Controls but tab and newline, format and direction characters, blank fillers, and the private-use areas.
@@ -110,7 +110,7 @@ def one_line(text: str) -> str:
     return text.replace("\n", "↵").replace("\t", "⇥")
 
 
-def text_of(value: Json) -> str:
+def as_text(value: Json) -> str:
     """A string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
@@ -118,7 +118,7 @@ def text_of(value: Json) -> str:
 def marks_of(event: dict[str, Json]) -> list[Mark]:
     data = event["data"]
     attributes = data["attributes"]
-    marks = [Mark(text_of(attributes["otel.part"]), "Not part of the plain text.")] if "otel.part" in attributes else []
+    marks = [Mark(as_text(attributes["otel.part"]), "Not part of the plain text.")] if "otel.part" in attributes else []
     # `otel.full_event` is a place, and may be 0.
     marks += [mark for key, mark in _MARKS.items() if attributes.get(key, False) is not False]
     if data.get("status") and event["type"] != "lifecycle":
@@ -153,7 +153,7 @@ def bodies_of(event: dict[str, Json]) -> list[tuple[str, Json]]:
 def lacks(event: dict[str, Json]) -> str:
     """A sentence on what was not captured of the event, if anything."""
     fields = event["data"]["attributes"].get("otel.missing_opt_in_fields")
-    return f"Not captured: {', '.join(map(text_of, fields))}" if fields and isinstance(fields, list) else ""
+    return f"Not captured: {', '.join(map(as_text, fields))}" if fields and isinstance(fields, list) else ""
 
 
 def role_of(event: dict[str, Json]) -> str:
@@ -179,7 +179,7 @@ def title_of(event: dict[str, Json]) -> str:
 
 
 def agent_of(event: dict[str, Json]) -> str:
-    return text_of(event["data"]["attributes"].get("otel.agent_name", ""))
+    return as_text(event["data"]["attributes"].get("otel.agent_name", ""))
 
 
 def was_cut(report: dict[str, Json]) -> bool:
@@ -196,7 +196,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def count_of(summary: dict[str, Json], key: str) -> str:
+def shown_count(summary: dict[str, Json], key: str) -> str:
     """Where content is missing, seeing no call does not mean that there was none."""
     is_unknown = key == "calls" and not summary[key] and summary["status"] != "captured"
     return "?" if is_unknown else f"{summary[key]:,}"

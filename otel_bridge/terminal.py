@@ -8,7 +8,7 @@ from rich.text import Text
 
 from otel_bridge import display
 from otel_bridge.display import counted
-from otel_bridge.processors.jsontext import Json
+from otel_bridge.processors.model.jsontext import Json
 
 _PIECE_STYLES = {"plain": "", "hidden": "reverse red", "secret": "bold magenta"}
 _ROLE_STYLES = {
@@ -59,7 +59,7 @@ def _lines(event: dict[str, Json], notes: list[Text], style: str, max_chars: int
     head += [Text.assemble(("[", "dim"), note, ("]", "dim")) for note in notes]
     lines = [Text(" ").join(head)] if head else []
     for caption, value in display.bodies_of(event):
-        whole = display.text_of(value)
+        whole = display.as_text(value)
         line = Text.assemble((f"{caption}: " if caption else "", "yellow"), _safe(whole[:max_chars] or '""'))
         if max_chars is not None and len(whole) > max_chars:
             line.append(f" … {counted(len(whole) - max_chars, 'more character')}", "dim italic")
@@ -112,7 +112,7 @@ def print_runs(console: Console, summaries: Sequence[dict[str, Json]]) -> None:
         table.add_column(heading, justify="right")
     for run in summaries:
         status = _name(run["status"] + ("" if run["ended"] else ", open"), _STATUS_STYLES.get(run["status"], ""))
-        numbers = (Text(display.count_of(run, key), "" if run[key] else "dim") for key in counts.values())
+        numbers = (Text(display.shown_count(run, key), "" if run[key] else "dim") for key in counts.values())
         started = _name(display.clock(run["started_at"]))
         table.add_row(_name(run["run_id"], "bold"), _name(run["case_id"]), started, status, *numbers)
     table.width = console.measure(table, options=console.options.update_width(1000)).maximum

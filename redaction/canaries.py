@@ -5,7 +5,7 @@ from itertools import takewhile
 
 import re2
 
-from otel_bridge.redaction.rule import linear
+from otel_bridge.redaction.matching.rule import linear
 
 _LONGEST_START = 256
 # Fewer characters could be shared by chance.

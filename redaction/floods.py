@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from heapq import merge
 from operator import methodcaller
 
-from otel_bridge.redaction.rule import Finding, local, searcher
+from otel_bridge.redaction.matching.rule import Hit, local, searcher
 
 _BYTES_PER_CUE = 16
 # Cues within one word each read the rest of it.
@@ -42,9 +42,9 @@ def _crowds(data: bytes, cues: Iterable[str]) -> Iterator[tuple[int, int, int]]:
     yield first, last, cost
 
 
-def floods(data: bytes, cues: Iterable[str]) -> list[Finding]:
+def floods(data: bytes, cues: Iterable[str]) -> list[Hit]:
     """`cues` are patterns."""
-    found: list[Finding] = []
+    found: list[Hit] = []
     spent = masked = 0
     for first, last, cost in _crowds(data, cues) if len(data) >= _SHORTEST_FLOODED else ():
         too_dense = spent + cost > _SPARE_BYTES + last - masked and cost > last - first
@@ -53,13 +53,13 @@ def floods(data: bytes, cues: Iterable[str]) -> list[Finding]:
             # The first cue may stand inside a secret.
             behind = data[max(found[-1].end if found else 0, first - 256) : first][::-1]
             first -= word.end() if (word := _BACKWARD_WORD.match(behind)) else 0
-            found.append(Finding(first, last, FLOOD, data[first : min(last, first + _FINGERPRINTED_BYTES)], ()))
+            found.append(Hit(first, last, FLOOD, data[first : min(last, first + _FINGERPRINTED_BYTES)], ()))
         else:
             spent += cost
     return found
 
 
-def drained(data: bytes, found: list[Finding]) -> bytes:
+def drained(data: bytes, found: list[Hit]) -> bytes:
     """The text with spaces in place of its floods, so that all else keeps its offset."""
     result = bytearray(data)
     for flood in found:

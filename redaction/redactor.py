@@ -6,19 +6,19 @@ from functools import lru_cache
 from typing import Any
 
 from otel_bridge.redaction.canaries import Canaries
-from otel_bridge.redaction.decoding import encode, spellings
 from otel_bridge.redaction.json_values import rebuilt_dict, rebuilt_list
-from otel_bridge.redaction.names import CONFIGURED, LONGEST_NAME, Role, member_role
+from otel_bridge.redaction.judging.extent import whole_value
+from otel_bridge.redaction.judging.names import CONFIGURED, LONGEST_NAME, NameRole, member_role
+from otel_bridge.redaction.judging.values import Grade, is_worth_sweeping
+from otel_bridge.redaction.judging.verdicts import Tie
+from otel_bridge.redaction.matching.escapes import encode, spellings
+from otel_bridge.redaction.matching.rule import Hit
 from otel_bridge.redaction.placeholder import ESCAPE_MARK, Fingerprinter, Secret, placeholder
-from otel_bridge.redaction.reading import whole_value
-from otel_bridge.redaction.records import TAGS, record_role
-from otel_bridge.redaction.rule import Finding
+from otel_bridge.redaction.policy import RedactionSettings
+from otel_bridge.redaction.rules.columns import encoded_secret
+from otel_bridge.redaction.rules.members import TAGS, record_role
+from otel_bridge.redaction.rules.shapes import SHORTEST_SHAPE
 from otel_bridge.redaction.scanner import ESCAPE, Scanner
-from otel_bridge.redaction.settings import RedactionSettings
-from otel_bridge.redaction.shapes import SHORTEST_SHAPE
-from otel_bridge.redaction.tables import encoded_secret
-from otel_bridge.redaction.values import Grade, is_worth_sweeping
-from otel_bridge.redaction.verdicts import Setting
 
 _DEFAULTS = RedactionSettings()
 _is_one_word = re.compile(r"[\w./-]*", re.ASCII).fullmatch
@@ -27,7 +27,7 @@ _is_name_or_id = re.compile(rf"(?:call_)?[0-9a-f]{{20,64}}|[\w./-]{{0,{SHORTEST_
 _LONGEST_ID = 70
 _VALUE_NAMES = frozenset({"value", "Value", "ParameterValue"})
 _LABEL_NAMES = ("name", "Name", "key", "Key", "ParameterKey", "header", "field", "label")
-_KUBERNETES_DATA = Role("kubernetes", Grade.NOTHING)
+_KUBERNETES_DATA = NameRole("kubernetes", Grade.NOTHING)
 
 
 def _decoded(data: bytes) -> str:
@@ -80,7 +80,7 @@ class Redactor:
         is_special = name in _VALUE_NAMES or name == "kind" or name in TAGS or self._scanner.names.role(name)
         return not is_special and not self._suspects(encode(name))
 
-    def _object(self, members: dict[Any, Any], parent: Role | None, learned: set[Secret]) -> Any:
+    def _object(self, members: dict[Any, Any], parent: NameRole | None, learned: set[Secret]) -> Any:
         is_plain = self._is_plain_name
         for name in members:
             if parent or not (isinstance(name, str) and len(name) < LONGEST_NAME and is_plain(name)):
@@ -95,7 +95,7 @@ class Redactor:
                 result[name] = new
         return result
 
-    def _role(self, members: dict[Any, Any], name: object, parent: Role | None) -> Role | None:
+    def _role(self, members: dict[Any, Any], name: object, parent: NameRole | None) -> NameRole | None:
         if parent is _KUBERNETES_DATA or parent is CONFIGURED or not isinstance(name, str):
             return parent
         if name in ("data", "stringData") and members.get("kind") == "Secret":
@@ -108,28 +108,28 @@ class Redactor:
 
     def _array(self, items: list[Any] | tuple[Any, ...], learned: set[Secret]) -> Any:
         """A string may name the item after it: in a header pair, or as a command's flag."""
-        new, role, setting = [], None, Setting.DATA
+        new, role, setting = [], None, Tie.DATA
         for item in items:
             new.append(self._under(item, role, learned, setting) if role else self.value(item, learned))
             role = None
             if isinstance(item, str) and len(item) < LONGEST_NAME and (len(items) == 2 or item.startswith("--")):
                 role = self._scanner.names.role(item) if _is_one_word(item) else None
-                setting = Setting.DATA if item.startswith("--") else Setting.LOOSE
+                setting = Tie.DATA if item.startswith("--") else Tie.LOOSE
         return rebuilt_list(items, new)
 
-    def _under(self, value: Any, role: Role | None, learned: set[Secret], setting: Setting = Setting.DATA) -> Any:
+    def _under(self, value: Any, role: NameRole | None, learned: set[Secret], setting: Tie = Tie.DATA) -> Any:
         """Redact a value that stands under a name."""
         if role is None or value is None or isinstance(value, bool):
             return self.value(value, learned)
         if isinstance(value, dict):
             return self._object(value, role, learned)
         if isinstance(value, list | tuple):
-            inner = Setting.DATA if role is CONFIGURED else Setting.LOOSE
+            inner = Tie.DATA if role is CONFIGURED else Tie.LOOSE
             return rebuilt_list(value, [self._under(item, role, learned, inner) for item in value])
         if not isinstance(value, str | int | float):
             return value
 
-        def named(data: bytes) -> list[Finding]:
+        def named(data: bytes) -> list[Hit]:
             if role is _KUBERNETES_DATA:
                 return encoded_secret(data, 0, len(data))
             return [] if data.startswith(b"--") else whole_value(data, 0, len(data), role, setting)
@@ -139,7 +139,7 @@ class Redactor:
         new = self._replaced(text, data, self._scanner.scan(data, self._suspects(data), named), learned)
         return value if new is text else new
 
-    def _replaced(self, text: str, data: bytes, findings: list[Finding], learned: set[Secret]) -> str:
+    def _replaced(self, text: str, data: bytes, findings: list[Hit], learned: set[Secret]) -> str:
         if not findings:
             return text
         result, copied, judged = bytearray(), 0, set()

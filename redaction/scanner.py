@@ -6,20 +6,20 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 
-from otel_bridge.redaction import decoding
-from otel_bridge.redaction.carriers import carrier_rules
-from otel_bridge.redaction.fields import field_rules, qualified_rule
 from otel_bridge.redaction.floods import drained, floods
-from otel_bridge.redaction.known_values import known_value_rule
-from otel_bridge.redaction.names import NAME_ENDING, Names
-from otel_bridge.redaction.personal import PERSONAL_RULES
+from otel_bridge.redaction.judging.names import NAME_ENDING, Names
+from otel_bridge.redaction.matching import escapes
+from otel_bridge.redaction.matching.rule import Finder, Hit, Rule, gate, local, pattern_rule, searcher
 from otel_bridge.redaction.placeholder import IMITATION
-from otel_bridge.redaction.private_keys import PRIVATE_KEY_RULE
-from otel_bridge.redaction.records import record_rules
-from otel_bridge.redaction.rule import Finder, Finding, Rule, gate, local, pattern_rule, searcher
-from otel_bridge.redaction.settings import RedactionSettings
-from otel_bridge.redaction.shapes import shape_rules
-from otel_bridge.redaction.tables import table_rules
+from otel_bridge.redaction.policy import RedactionSettings
+from otel_bridge.redaction.rules.columns import table_rules
+from otel_bridge.redaction.rules.commands import carrier_rules
+from otel_bridge.redaction.rules.fields import field_rules, qualified_rule
+from otel_bridge.redaction.rules.known_values import known_value_rule
+from otel_bridge.redaction.rules.members import record_rules
+from otel_bridge.redaction.rules.personal import PERSONAL_RULES
+from otel_bridge.redaction.rules.private_keys import PRIVATE_KEY_RULE
+from otel_bridge.redaction.rules.shapes import shape_rules
 
 # Base64 is decoded only where it encodes one of these, so images and hashes cost nothing.
 _WORTH_DECODING = (
@@ -27,7 +27,7 @@ _WORTH_DECODING = (
     ' assword PASSWORD ecret SECRET oken" TOKEN _KEY= _key" Bearer postgres mongodb mysql: "auth"'
 )
 _BASE64_TRIGGER = "|".join(
-    re.escape(form) for marker in _WORTH_DECODING.split() for form in decoding.base64_forms(marker.encode())
+    re.escape(form) for marker in _WORTH_DECODING.split() for form in escapes.base64_forms(marker.encode())
 )
 _HOLDS_MARKER = local(_BASE64_TRIGGER)
 _base64_runs = searcher(r"(?:[A-Za-z0-9+/]{60,}\r?\n *)*[A-Za-z0-9+/_-]{20,}(?:\r?\n[A-Za-z0-9+/]+=)?")
@@ -64,7 +64,7 @@ def _built_in_rules() -> list[Rule]:
 @lru_cache(maxsize=4)
 def _gate(known: str) -> Gate:
     """Known values share the one pass of the built-in rules, so they add nothing to the cost of clean text."""
-    layers = [decoding.ESCAPE_TRIGGER, decoding.UNLIKE_JSON_TRIGGER, decoding.PERCENT_TRIGGER, _BASE64_TRIGGER]
+    layers = [escapes.ESCAPE_TRIGGER, escapes.UNLIKE_JSON_TRIGGER, escapes.PERCENT_TRIGGER, _BASE64_TRIGGER]
     return gate([*layers, IMITATION, known, *(rule.trigger for rule in _built_in_rules())])
 
 
@@ -90,7 +90,7 @@ class Scanner:
     def _suspects(self, data: bytes) -> list[int] | None:
         return self._gate(data) or ([_KNOWN] if self._added_gate and self._added_gate(data) else None)
 
-    def scan(self, data: bytes, hits: Sequence[int] | None, named: Finder | None = None) -> list[Finding]:
+    def scan(self, data: bytes, hits: Sequence[int] | None, named: Finder | None = None) -> list[Hit]:
         """Findings in order, none overlapping.
 
         `hits` is what `suspects` gave. `named` finds what the name of the text's field gives away.
@@ -100,9 +100,9 @@ class Scanner:
             found += self._without_kept(data, [_resolved(data, finding) for finding in named(data)])
         return _merged(found) if found else found
 
-    def _with_escapes(self, data: bytes, depth: int, hits: Sequence[int]) -> list[Finding]:
+    def _with_escapes(self, data: bytes, depth: int, hits: Sequence[int]) -> list[Hit]:
         is_escaped = _ESCAPES in hits and depth <= _DEEPEST_LAYER
-        view = decoding.unescaped(data, like_json=_UNLIKE_JSON not in hits) if is_escaped else None
+        view = escapes.unescaped(data, like_json=_UNLIKE_JSON not in hits) if is_escaped else None
         if not view or view.data == data:
             return self._as_written(data, depth, hits)
         if not (inner_hits := self._gate(view.data) or ()) and not self._added and _KNOWN not in hits:
@@ -115,11 +115,11 @@ class Scanner:
         known = self._without_kept(data, list(self._known.find(data))) if self._known and _KNOWN in hits else []
         return known + [_out_of_string(view, finding) for finding in inner]
 
-    def _as_written(self, data: bytes, depth: int, hits: Sequence[int]) -> list[Finding]:
+    def _as_written(self, data: bytes, depth: int, hits: Sequence[int]) -> list[Hit]:
         """Among findings for the same stretch the first wins, so rules run from the most specific to the least."""
         rules = [self._known] if self._known and _KNOWN in hits else []
         if self._added_gate:
-            rules += [self._added[hit] for hit in sorted(self._added_gate(decoding.with_plain_quotes(data)) or ())]
+            rules += [self._added[hit] for hit in sorted(self._added_gate(escapes.with_plain_quotes(data)) or ())]
         rules += [self._rules[hit - _FIRST_RULE] for hit in sorted(hits) if hit >= _FIRST_RULE]
         cues = [cue for hit, cue in _LAYER_CUES if hit in hits] + [rule.cue for rule in rules if rule.cue]
         found = floods(data, cues) if cues else []
@@ -133,50 +133,45 @@ class Scanner:
         if _IMITATES in hits:
             # What is kept may lie within a flood.
             imitations = _imitations(data if self._kept else calm)
-            found += [Finding(match.end() - 1, match.end(), ESCAPE, b"", ()) for match in imitations]
+            found += [Hit(match.end() - 1, match.end(), ESCAPE, b"", ()) for match in imitations]
         return found
 
-    def _in_percent_encoding(self, data: bytes, depth: int) -> Iterator[Finding]:
-        view = decoding.percent_decoded(data)
+    def _in_percent_encoding(self, data: bytes, depth: int) -> Iterator[Hit]:
+        view = escapes.percent_decoded(data)
         read = self._with_escapes if b"%5C" in data or b"%5c" in data else self._as_written
         for finding in read(view.data, depth, self._gate(view.data) or ()):
             start, end = view.span(finding.start, finding.end)
             if finding.kind != ESCAPE:
                 yield finding._replace(start=start, end=end, quote=b"")
 
-    def _in_base64(self, data: bytes, depth: int) -> Iterator[Finding]:
+    def _in_base64(self, data: bytes, depth: int) -> Iterator[Hit]:
         """Only the digits that encode a secret go: the rest may encode an instruction."""
         for run in _base64_runs(data):
-            digits = decoding.unwrapped(run[0])
-            if _NOT_TEXT.search(decoding.from_base64(digits.data[:64])) or not _HOLDS_MARKER.search(digits.data):
+            digits = escapes.unwrapped(run[0])
+            if _NOT_TEXT.search(escapes.from_base64(digits.data[:64])) or not _HOLDS_MARKER.search(digits.data):
                 continue
-            decoded = decoding.from_base64(digits.data)
+            decoded = escapes.from_base64(digits.data)
             for finding in self._with_escapes(decoded, depth, self._gate(decoded) or ()):
                 if finding.kind != ESCAPE:
                     start, end = digits.span(finding.start * 4 // 3, min(len(digits.data), -(-finding.end * 4 // 3)))
                     yield finding._replace(start=run.start() + start, end=run.start() + end, quote=b"")
 
-    def _without_kept(self, data: bytes, found: list[Finding]) -> list[Finding]:
+    def _without_kept(self, data: bytes, found: list[Hit]) -> list[Hit]:
         if not (found and self._kept):
             return found
-        plain = decoding.with_plain_quotes(data)
+        plain = escapes.with_plain_quotes(data)
         kept = _merged(
-            [
-                Finding(match.start(), match.end(), "kept")
-                for matches in self._kept
-                for match in matches(plain)
-                if match[0]
-            ]
+            [Hit(match.start(), match.end(), "kept") for matches in self._kept for match in matches(plain) if match[0]]
         )
         ends = [stretch.end for stretch in kept]
         return [part for finding in found for part in _outside(data, finding, kept, bisect_right(ends, finding.start))]
 
 
 def _on_plain_quotes(find: Finder) -> Finder:
-    return lambda data: find(decoding.with_plain_quotes(data))
+    return lambda data: find(escapes.with_plain_quotes(data))
 
 
-def _outside(data: bytes, finding: Finding, kept: list[Finding], index: int) -> Iterator[Finding]:
+def _outside(data: bytes, finding: Hit, kept: list[Hit], index: int) -> Iterator[Hit]:
     """The parts of a finding that no kept stretch covers, so a canary shelters nothing beside it."""
     if index == len(kept) or kept[index].start >= finding.end:
         yield finding
@@ -185,26 +180,26 @@ def _outside(data: bytes, finding: Finding, kept: list[Finding], index: int) -> 
     while start < finding.end:
         end = min(kept[index].start, finding.end) if index < len(kept) else finding.end
         if _WORD_CHARACTER.search(data, start, end):
-            yield _resolved(data, Finding(start, end, finding.kind, learn=()))
+            yield _resolved(data, Hit(start, end, finding.kind, learn=()))
         start, index = kept[index].end if index < len(kept) else finding.end, index + 1
 
 
-def _resolved(data: bytes, finding: Finding) -> Finding:
+def _resolved(data: bytes, finding: Hit) -> Hit:
     if finding.value is not None:
         return finding
-    return finding._replace(value=decoding.with_plain_quotes(data[finding.start : finding.end]))
+    return finding._replace(value=escapes.with_plain_quotes(data[finding.start : finding.end]))
 
 
-def _out_of_string(view: decoding.View, finding: Finding) -> Finding:
+def _out_of_string(view: escapes.View, finding: Hit) -> Hit:
     start, end = view.span(finding.start, finding.end)
     written, opening = view.source[start:end], view.data[finding.start - 1 : finding.start]
-    exact = decoding.string_content(written, opening) if b"\\" in written and finding.learn is None else None
+    exact = escapes.string_content(written, opening) if b"\\" in written and finding.learn is None else None
     return finding._replace(start=start, end=end, value=exact or finding.value)
 
 
-def _merged(found: list[Finding]) -> list[Finding]:
+def _merged(found: list[Hit]) -> list[Hit]:
     """Overlapping findings become one, which takes after the longest, or else the first: the most specific rule's."""
-    merged: list[Finding] = []
+    merged: list[Hit] = []
     for finding in sorted(found, key=lambda finding: (finding.start, -finding.end, finding.kind == ESCAPE)):
         if not merged or finding.start >= merged[-1].end:
             merged.append(finding)

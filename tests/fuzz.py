@@ -17,14 +17,14 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["otel_bridge"]):
-    from otel_bridge.conversion import Conversion
     from otel_bridge.forwarding.outgoing import outgoing_of
     from otel_bridge.otlp import Export, UndecodableError, decode
     from otel_bridge.otlp.files import read_exports
-    from otel_bridge.processors.batches import BatchReader
-    from otel_bridge.processors.evidence import faults_of
-    from otel_bridge.processors.run import Run
-    from otel_bridge.processors.scrubbing import Scrubber
+    from otel_bridge.processors.assembled_run import Run
+    from otel_bridge.processors.masking.batches import BatchReader
+    from otel_bridge.processors.masking.telemetry import Scrubber
+    from otel_bridge.processors.model.evidence import faults_of
+    from otel_bridge.query.conversion import Conversion
     from otel_bridge.redaction import Redactor, Sweeper
     from otel_bridge.store import chunks
 

@@ -1,4 +1,4 @@
-# Azurite, Microsoft's storage emulator, for tests/azure. It needs Node 22, which only its own launcher is given.
+# Azurite, Microsoft's storage emulator, for tests/adapters/azure. It needs Node 22, which only its own launcher is given.
 azurite_home="$PWD/.venvs/azurite"
 if [ ! -x "$azurite_home/launcher/azurite-blob" ]; then
   micromamba create --quiet --yes --prefix "$azurite_home/node" --channel conda-forge 'nodejs=22'

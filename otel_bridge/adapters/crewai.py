@@ -10,11 +10,11 @@ from typing import Any
 
 from otel_bridge.adapters.recording import Recorder, described, returned, usage_of
 from otel_bridge.extras import require
-from otel_bridge.processors.collector import EvidenceCollector
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.observations import Item, Kind
-from otel_bridge.processors.payloads import load_repr, make_call, make_text, object_of, read_messages, text_of
-from otel_bridge.processors.plain import plain, text_form
+from otel_bridge.processors.inprocess.collector import EvidenceCollector
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.python_values import json_value, text_form
+from otel_bridge.processors.model.steps import Item, Kind
+from otel_bridge.processors.reading.payloads import load_repr, make_call, make_text, object_of, read_messages, text_of
 
 require("crewai", "crewai")
 
@@ -55,10 +55,10 @@ class CrewAIObserver:
         fields: dict[str, Any]
         match event.type:
             case "llm_call_started":
-                key, history = event.call_id, read_messages(_restored(plain(event.messages), _HISTORY_DEPTH))
+                key, history = event.call_id, read_messages(_restored(json_value(event.messages), _HISTORY_DEPTH))
                 fields = {"kind": Kind.MODEL, "name": "llm_call", "model": text_of(event.model), "input": history}
             case "tool_usage_started":
-                call = make_call("", *plain([event.tool_name, event.tool_args]))
+                call = make_call("", *json_value([event.tool_name, event.tool_args]))
                 fields = {"kind": Kind.TOOL, "name": call.name, "output": (call,)}
             case "agent_execution_started":
                 fields = _agent(event.agent.role, event.task_prompt)
@@ -87,7 +87,7 @@ class CrewAIObserver:
 
     def _reply(self, event: Any) -> tuple[Item, ...]:
         was_streamed, said = event.call_id in self._streamed, self._take_streamed(event.call_id)
-        response = plain(event.response)
+        response = json_value(event.response)
         if not isinstance(response, list):
             # With a tool call, this is what the tool returned, and the tool has events of its own.
             return said if event.call_type.value == "tool_call" else make_text("assistant", response)
@@ -107,12 +107,12 @@ class CrewAIObserver:
                 error = event.error
                 self.recorder.end(key, error=described(error) if isinstance(error, BaseException) else text_form(error))
             case "agent_execution_completed" | "lite_agent_execution_completed":
-                self.recorder.end(key, output=make_text("assistant", plain(event.output)))
+                self.recorder.end(key, output=make_text("assistant", json_value(event.output)))
 
 
 def _agent(role: object, prompt: object) -> dict[str, Any]:
     name = text_of(role).strip()
-    return {"kind": Kind.AGENT, "name": name, "agent": name, "input": read_messages(plain(prompt))}
+    return {"kind": Kind.AGENT, "name": name, "agent": name, "input": read_messages(json_value(prompt))}
 
 
 def _as_message(call: Json) -> Json:

@@ -7,10 +7,17 @@ from uuid import UUID
 from otel_bridge.adapters.langgraph import Interrupts, messages_in
 from otel_bridge.adapters.recording import Recorder, answer_in, described, returned, usage_of
 from otel_bridge.extras import require
-from otel_bridge.processors.collector import EvidenceCollector
-from otel_bridge.processors.observations import Call, Item, Kind, Result
-from otel_bridge.processors.payloads import closing_text, make_call, make_text, read_choices, read_messages, text_of
-from otel_bridge.processors.plain import plain
+from otel_bridge.processors.inprocess.collector import EvidenceCollector
+from otel_bridge.processors.model.python_values import json_value
+from otel_bridge.processors.model.steps import Call, Item, Kind, Result
+from otel_bridge.processors.reading.payloads import (
+    closing_text,
+    make_call,
+    make_text,
+    read_choices,
+    read_messages,
+    text_of,
+)
 
 require("langchain_core", "langchain")
 
@@ -80,7 +87,7 @@ class LangChainCallbackHandler(BaseCallbackHandler):
         with self.recorder.guard():
             name = (serialized or {}).get("name") or kwargs.get("name")
             arguments = input_str if kwargs.get("inputs") is None else kwargs["inputs"]
-            call = make_call(*plain([kwargs.get("tool_call_id"), name, arguments]))
+            call = make_call(*json_value([kwargs.get("tool_call_id"), name, arguments]))
             self._begin(run_id, Kind.TOOL, kwargs | {"name": name}, output=(call,))
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -114,7 +121,7 @@ class LangChainCallbackHandler(BaseCallbackHandler):
 
     def _begin_model(self, run_id: UUID, prompt: object, kwargs: Mapping[str, Any]) -> None:
         model = text_of((kwargs.get("metadata") or {}).get("ls_model_name"))
-        self._begin(run_id, Kind.MODEL, kwargs, model=model, input=read_messages(plain(prompt)))
+        self._begin(run_id, Kind.MODEL, kwargs, model=model, input=read_messages(json_value(prompt)))
 
     def _end_chain(self, run_id: UUID, answer: tuple[Item, ...], error: str | None) -> None:
         """A root that called something or answered is the agent. Other chains only link their children."""
@@ -147,7 +154,7 @@ def _conversation(state: object) -> list[Any]:
 def _answer(outputs: object) -> tuple[Item, ...]:
     """A graph's last message, or an AgentExecutor's `output`."""
     if isinstance(outputs, Mapping) and isinstance(outputs.get("output"), str):
-        return make_text("assistant", plain(outputs["output"]))
+        return make_text("assistant", json_value(outputs["output"]))
     last = _conversation(outputs)[-1:]
     return make_text("assistant", answer_in(read_messages(last))) if closing_text(last) else ()
 
@@ -157,7 +164,7 @@ def _reply(response: LLMResult) -> dict[str, Any]:
     first = replies[0] if replies else None
     response_id = getattr(first, "response_metadata", {}).get("id")
     usage = getattr(first, "usage_metadata", None) or (response.llm_output or {}).get("token_usage")
-    return {"output": read_choices(plain(replies)), "response_id": text_of(response_id), **usage_of(usage)}
+    return {"output": read_choices(json_value(replies)), "response_id": text_of(response_id), **usage_of(usage)}
 
 
 def _result(output: object, call_id: str) -> Result:

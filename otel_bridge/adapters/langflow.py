@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from otel_bridge.extras import require
-from otel_bridge.processors.collector import EvidenceCollector
+from otel_bridge.processors.inprocess.collector import EvidenceCollector
 
 require("lfx", "langflow")
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from otel_bridge.adapters.recording import ItemWriter, answer_in, or_scratch, sparing_agent
 from otel_bridge.processors.assembly.facts import FROM_HISTORY
-from otel_bridge.processors.collector import EvidenceCollector
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.observations import Item, Loss, Result, Text
-from otel_bridge.processors.payloads import Object, read_messages, text_of
-from otel_bridge.processors.plain import plain
+from otel_bridge.processors.inprocess.collector import EvidenceCollector
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.python_values import json_value
+from otel_bridge.processors.model.steps import Item, Loss, Result, Text
+from otel_bridge.processors.reading.payloads import Object, read_messages, text_of
 
 _Items = tuple[Item, ...]
 _NOT_IN_UPDATES = (
@@ -27,11 +27,11 @@ def messages_in(value: object, *, is_channel: bool = False) -> list[Object]:
     messages: list[Object] = []
     for entry in value if isinstance(value, list) else [value]:
         if hasattr(entry, "response_metadata") or (is_channel and isinstance(entry, Mapping)):
-            messages.append(plain(entry))
+            messages.append(json_value(entry))
         elif is_channel and isinstance(entry, tuple) and len(entry) == 2:
-            messages.append(plain({"role": entry[0], "content": entry[1]}))
+            messages.append(json_value({"role": entry[0], "content": entry[1]}))
         elif is_channel and isinstance(entry, str):
-            messages.append(plain({"role": "user", "content": entry}))
+            messages.append(json_value({"role": "user", "content": entry}))
     return messages
 
 
@@ -67,7 +67,7 @@ class LangGraphObserver:
     def observe_input(self, inputs: object, *, system: str | None = None) -> None:
         """Records what no update shows: the graph's input, and the system prompt that its model is given."""
         with self._lock, sparing_agent(self._observe, "langgraph"):
-            prompt = [{"role": "system", "content": plain(system)}] if system else []
+            prompt = [{"role": "system", "content": json_value(system)}] if system else []
             self._read_messages(prompt, {})
             self._read_update(inputs, {"langgraph.node": "__start__"})
             self.final_response = ""
@@ -108,7 +108,7 @@ class LangGraphObserver:
             for key, value in (writes if isinstance(writes, Mapping) else {"__root__": writes}).items():
                 if messages := messages_in(value, is_channel=str(key).endswith("messages")):
                     self._read_messages(messages, attributes)
-                elif (copy := plain(value)) != self._state.get(key) and copy != []:
+                elif (copy := json_value(value)) != self._state.get(key) and copy != []:
                     changed[key] = self._state[key] = copy
             if changed:
                 self._observe.lifecycle("state_update", None, **attributes, **{"langgraph.update": changed})

@@ -9,11 +9,18 @@ from typing import Any
 
 from otel_bridge.adapters.recording import Recorder, returned, usage_of
 from otel_bridge.extras import require
-from otel_bridge.processors.collector import EvidenceCollector
-from otel_bridge.processors.observations import Kind
-from otel_bridge.processors.payloads import make_call, object_of, read_messages, read_response, read_system, text_of
-from otel_bridge.processors.payloads.items import without_bytes
-from otel_bridge.processors.plain import plain
+from otel_bridge.processors.inprocess.collector import EvidenceCollector
+from otel_bridge.processors.model.python_values import json_value
+from otel_bridge.processors.model.steps import Kind
+from otel_bridge.processors.reading.payloads import (
+    make_call,
+    object_of,
+    read_messages,
+    read_response,
+    read_system,
+    text_of,
+)
+from otel_bridge.processors.reading.payloads.items import without_bytes
 
 require("agents", "openai-agents")
 
@@ -71,7 +78,7 @@ class OpenAIAgentsTracingProcessor(_SpanProcessor):
             self.recorder.begin(span.span_id, span.parent_id, kind, is_check=is_check, name=name, agent=agent)
             if kind is Kind.TOOL:
                 # The arguments come later. The name alone joins a tool that never ends to the model's request.
-                self.recorder.amend(span.span_id, output=(make_call("", plain(name), None),))
+                self.recorder.amend(span.span_id, output=(make_call("", json_value(name), None),))
 
     def on_function_tool_call_id(self, span: Span[Any], call_id: str) -> None:
         self._call_ids[span.span_id] = call_id
@@ -101,7 +108,7 @@ class OpenAIAgentsTracingProcessor(_SpanProcessor):
 
     def _execution(self, span: Span[Any], error: str | None) -> dict[str, Any]:
         data = span.span_data
-        call = make_call(*plain([self._call_ids.pop(span.span_id, ""), data.name, data.input]))
+        call = make_call(*json_value([self._call_ids.pop(span.span_id, ""), data.name, data.input]))
         output = data.output.output if isinstance(data.output, FunctionToolResult) else data.output
         if output is None and (data.input is None or error is not None):
             return {"output": (call,)}
@@ -115,18 +122,21 @@ class OpenAIAgentsTracingProcessor(_SpanProcessor):
 def _failure(span: Span[Any]) -> str | None:
     if span.error is None:
         return None
-    details = object_of(plain(span.error.get("data")))
+    details = object_of(json_value(span.error.get("data")))
     cause = text_of(details.get("error") or details or None)
     return f"{span.error['message']}: {cause}".removesuffix(": ")
 
 
 def _exchange(data: Any) -> dict[str, Any]:
     """A Responses call has its whole response. A generation has its messages, or a response if it was streamed."""
-    reply = plain(data.response if data.type == "response" else data.output)
+    reply = json_value(data.response if data.type == "response" else data.output)
     if isinstance(reply, list) and len(reply) == 1 and object_of(reply[0]).get("object") == "response":
         reply = reply[0]
     response = read_response(reply)
-    fields: dict[str, Any] = {"input": read_messages(plain(data.input)), "output": response.output if response else ()}
+    fields: dict[str, Any] = {
+        "input": read_messages(json_value(data.input)),
+        "output": response.output if response else (),
+    }
     if data.type == "generation":
         return fields | usage_of(data.usage) | {"model": text_of(data.model)}
     fields["system"] = read_system(object_of(reply).get("instructions"))

@@ -10,13 +10,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.assembly.likeness import value_of
-from otel_bridge.processors.assembly.tools import UNKNOWN_TOOL
-from otel_bridge.processors.collector import EvidenceCollector
-from otel_bridge.processors.jsontext import load
-from otel_bridge.processors.observations import Call, Item, Kind, Loss, Note, Result, Step, Text
-from otel_bridge.processors.payloads import make_result, object_of, token_counts
-from otel_bridge.processors.plain import plain, text_form
+from otel_bridge.processors.assembly.equivalence import value_of
+from otel_bridge.processors.assembly.tool_calls import UNKNOWN_TOOL
+from otel_bridge.processors.inprocess.collector import EvidenceCollector
+from otel_bridge.processors.model.jsontext import load
+from otel_bridge.processors.model.python_values import json_value, text_form
+from otel_bridge.processors.model.steps import Call, Item, Kind, Loss, Note, Result, Step, Text
+from otel_bridge.processors.reading.payloads import make_result, object_of, token_counts
 
 _log = logging.getLogger(__name__)
 
@@ -44,12 +44,12 @@ def returned(value: object, *, is_error: bool = False) -> Result:
     """A tool's return value. None is a value here, not content that was withheld."""
     if value is None:
         return Result("", "", "null", True, is_error)
-    return make_result("", "", plain(value), is_error=is_error)
+    return make_result("", "", json_value(value), is_error=is_error)
 
 
 def usage_of(usage: object) -> dict[str, Any]:
     """A step's token counts, from any provider's usage."""
-    return dict(zip(("input_tokens", "output_tokens"), token_counts(object_of(plain(usage))), strict=True))
+    return dict(zip(("input_tokens", "output_tokens"), token_counts(object_of(json_value(usage))), strict=True))
 
 
 def answer_in(items: Iterable[Item]) -> str:

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from otel_bridge.processors import ids
-from otel_bridge.processors.evidence import Moment
+from otel_bridge.processors.model import ids
+from otel_bridge.processors.model.evidence import Moment
 
 CaptureStatus = Literal["captured", "partial", "missing", "unknown"]
 

@@ -13,9 +13,10 @@ from starlette.routing import Route
 from otel_bridge.api import answers
 from otel_bridge.api.queries import EventsQuery, EvidenceQuery, RunsQuery
 from otel_bridge.api.routes import guarded
-from otel_bridge.processors.evidence import EvidenceDocument
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.web import in_thread, json_response
+from otel_bridge.processors.model.evidence import EvidenceDocument
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.web.blocking import in_thread
+from otel_bridge.web.replies import json_response
 
 _JSON, _SCHEMAS = "application/json", "#/components/schemas/{model}"
 _INVOCATIONS = "/v1/agent/invocations"

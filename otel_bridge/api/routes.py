@@ -9,9 +9,10 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from otel_bridge.api.queries import EventsQuery, EvidenceQuery, QueryError, RunsQuery, query_of
-from otel_bridge.api.waiting import wait_until_ended
 from otel_bridge.store import Store, StoreUnavailableError
-from otel_bridge.web import error_response, has_token, in_thread, json_response
+from otel_bridge.store.waiting import wait_until_ended
+from otel_bridge.web.blocking import in_thread
+from otel_bridge.web.replies import error_response, has_token, json_response
 
 _log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from otel_bridge.cli.options import config_option, data_dir_option, plain_errors, target_option
-from otel_bridge.cli.sources import Place
+from otel_bridge.cli.run_choice import RunLocation
 
 
 @click.command("backup")
@@ -19,7 +19,7 @@ def command(folder: Path, **place: Any) -> None:
     from otel_bridge.store import Store
     from otel_bridge.store.database import FILE_NAME
 
-    with plain_errors(), Store(Place(**place).stores()[0]) as store:
+    with plain_errors(), Store(RunLocation(**place).stores()[0]) as store:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         store.database.back_up(folder / FILE_NAME)
     click.echo(f"Backed up to {folder}.")

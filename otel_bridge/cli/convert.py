@@ -11,7 +11,7 @@ from otel_bridge.cli.options import config_option, id_options, plain_errors
 from otel_bridge.tuning import collect_garbage_rarely
 
 if TYPE_CHECKING:
-    from otel_bridge.conversion import Conversion
+    from otel_bridge.query.conversion import Conversion
 
 _LONG_WORK_BYTES = 20 << 20
 
@@ -47,7 +47,7 @@ def read_files(
     from rich.console import Console
     from rich.progress import Progress
 
-    from otel_bridge.conversion import Conversion
+    from otel_bridge.query.conversion import Conversion
 
     settings = None
     if config_file:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from otel_bridge.errors import StoreError
-from otel_bridge.processors import ids
+from otel_bridge.processors.model import ids
 
 config_option = click.option(
     "--config", "config_file", type=click.Path(dir_okay=False, path_type=Path), help="A configuration file."

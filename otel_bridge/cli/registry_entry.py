@@ -29,7 +29,7 @@ def command(
 ) -> None:
     """Print a Target's entry for the evaluator's registry. It holds references, and no address or secret."""
     from otel_bridge.config import load_config
-    from otel_bridge.target.invocation import DEFAULT_CONNECTOR, INVOCATION_PATH
+    from otel_bridge.target.protocol.invocation import DEFAULT_CONNECTOR, INVOCATION_PATH
 
     with plain_errors():
         settings = load_config(config_file).target if config_file else None

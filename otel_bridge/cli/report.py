@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from otel_bridge.cli.sources import console, opened_run, print_json, source_options
+from otel_bridge.cli.run_choice import console, opened_run, print_json, source_options
 
 
 @click.command("report")

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option, id_options, plain_errors
-from otel_bridge.processors.ids import UNASSIGNED_CASE
+from otel_bridge.processors.model.ids import UNASSIGNED_CASE
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -61,10 +61,12 @@ def command(
     import msgspec
     from rich.console import Console
 
-    from otel_bridge.bridge import Bridge
     from otel_bridge.config import load_config
-    from otel_bridge.gateway.environment import RunContext
-    from otel_bridge.gateway.launch import launch, private
+    from otel_bridge.server.bridge import Bridge
+    from otel_bridge.server.launch import launch, private
+    from otel_bridge.store.owners import ownership
+    from otel_bridge.target.agents.environment import RunContext, with_content, without_secrets
+    from otel_bridge.target.lifecycle import Recording
 
     run_id = run_id or f"run-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
     run = RunContext(run_id, case_id or UNASSIGNED_CASE)
@@ -72,7 +74,13 @@ def command(
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory())) if no_store else data_dir
         config = private(load_config(config_file, {DATA_DIR_KEY: folder}), keeps_database=not no_store)
         bridge = stack.enter_context(Bridge(config).running())
-        status = launch(bridge, run, arguments, capture_content=capture_content, wait_seconds=wait_seconds)
+        bridge.intake.default_ids = run.run_id, run.case_id
+        environment = without_secrets(os.environ, config, bridge.token)
+        if capture_content:
+            environment = with_content(environment)
+        with ownership(bridge.store, config.exporters.evidence.data_dir) as owner:
+            recording = Recording(bridge.store, bridge.redactor, run)
+            status = launch(recording, owner, bridge.addresses, arguments, environment, wait_seconds)
         # An agent may name runs of its own, and then what it did is in those.
         others = sorted(bridge.intake.named_runs - {run.run_id, ""})
         runs = [found for name in (run.run_id, *others) if (found := bridge.store.read(name))]

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from otel_bridge.cli.sources import Place, console, print_json, source_options
+from otel_bridge.cli.run_choice import RunLocation, console, print_json, source_options
 
 _FILTERS = ("status", "case_id", "emitter", "tool", "since", "until")
 
@@ -26,7 +26,7 @@ def command(as_json: bool, limit: int, **options: Any) -> None:
     from pydantic import ValidationError
 
     from otel_bridge.api.queries import RunsQuery
-    from otel_bridge.reading import newest_runs
+    from otel_bridge.query.sources import newest_runs
     from otel_bridge.terminal import print_runs
 
     try:
@@ -34,7 +34,7 @@ def command(as_json: bool, limit: int, **options: Any) -> None:
     except ValidationError as error:
         fault = error.errors()[0]
         raise click.BadParameter(fault["msg"], param_hint=f"--{fault['loc'][0]}") from None
-    with Place(**options).opened() as sources:
+    with RunLocation(**options).opened() as sources:
         found = newest_runs(sources, limit + 1, query)
         summaries = [summary for _, summary in found[:limit]]
         if as_json:

@@ -14,7 +14,8 @@ from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option
 from otel_bridge.tuning import collect_garbage_rarely, reuse_freed_memory
 
 if TYPE_CHECKING:
-    from otel_bridge.bridge import Bridge
+    from otel_bridge.config import Config
+    from otel_bridge.receiver.addresses import Addresses
 
 
 @click.command("serve")
@@ -32,8 +33,8 @@ def command(
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
 
-    from otel_bridge.bridge import Bridge
     from otel_bridge.config import load_config
+    from otel_bridge.server.bridge import Bridge
 
     flags = {
         DATA_DIR_KEY: data_dir,
@@ -47,20 +48,19 @@ def command(
         logging.getLogger("otel_bridge").setLevel(config.service.telemetry.logs.level.upper())
         with Bridge(config).running() as bridge:
             collect_garbage_rarely()
-            click.echo(_greeting(bridge))
+            # The link signs its reader in, so it must reach no log.
+            inspector_url = bridge.inspector.sign_in_link() if sys.stdout.isatty() else bridge.addresses.api_url
+            click.echo(_greeting(config, bridge.addresses, inspector_url))
             stop.wait()
 
 
-def _greeting(bridge: "Bridge") -> str:
-    from otel_bridge.inspector.pages import agent_exports
-
-    evidence = bridge.config.exporters.evidence
+def _greeting(config: "Config", addresses: "Addresses", inspector_url: str) -> str:
+    evidence = config.exporters.evidence
     places = {
-        "OTLP/gRPC": bridge.otlp_grpc_url,
-        "OTLP/HTTP": bridge.otlp_http_url,
-        "Target" if bridge.target else "API": bridge.api_url,
-        # The link signs its reader in, so it must reach no log.
-        "Inspector": bridge.inspector.sign_in_link() if sys.stdout.isatty() else bridge.api_url,
+        "OTLP/gRPC": addresses.otlp_grpc_url,
+        "OTLP/HTTP": addresses.otlp_http_url,
+        "Target" if addresses.is_target else "API": addresses.api_url,
+        "Inspector": inspector_url,
         "Token": evidence.token_path,
         "Store": "PostgreSQL" if evidence.database_url else evidence.data_dir,
     }
@@ -69,6 +69,6 @@ def _greeting(bridge: "Bridge") -> str:
             "otel-bridge is ready.",
             *(f"  {name:<10} {place}" for name, place in places.items() if place),
             "Give an agent:",
-            textwrap.indent(agent_exports(bridge), "  "),
+            textwrap.indent(addresses.shell_exports(), "  "),
         ]
     )

@@ -29,7 +29,7 @@ def command(file: Path | None, config_file: Path | None) -> None:
 
 
 def _check_evidence(text: str) -> int:
-    from otel_bridge.processors.evidence import faults_of
+    from otel_bridge.processors.model.evidence import faults_of
 
     lines = [line for line in text.split("\n") if line.strip()]
     documents = lines if lines[0].rstrip().endswith("}") and lines[-1].startswith("{") else [text]

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr, model_validator
 
-from otel_bridge.config.codex import CodexSettings
+from otel_bridge.config.codex_section import CodexSettings
 from otel_bridge.config.section import Duration, Section, UserPath
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")

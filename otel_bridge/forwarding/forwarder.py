@@ -5,7 +5,7 @@ import random
 from collections.abc import Sequence
 
 from otel_bridge.config.settings import OtlpExporter
-from otel_bridge.forwarding.senders import TIMEOUT_SECONDS, Answer, GrpcSender, HttpSender, Verdict
+from otel_bridge.forwarding.senders import TIMEOUT_SECONDS, Delivery, GrpcSender, HttpSender, Verdict
 from otel_bridge.metrics import Metrics
 from otel_bridge.store import Store, outbox
 from otel_bridge.store.outbox import Parcel
@@ -47,7 +47,7 @@ class Forwarder:
         # A back end that takes one signal and not the other must still get that one.
         return pause if len(failures) == len({parcel.signal for parcel in parcels}) else 0
 
-    def _send(self, parcels: Sequence[Parcel]) -> Answer | None:
+    def _send(self, parcels: Sequence[Parcel]) -> Delivery | None:
         """Returns the answer that leaves parcels in the outbox, if there is one."""
         if not parcels:
             return None

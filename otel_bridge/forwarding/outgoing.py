@@ -8,11 +8,11 @@ from typing import Any
 from google.protobuf import json_format
 
 from otel_bridge.otlp.decoding import Damaged, Export, protobuf_groups
-from otel_bridge.otlp.messages import RECORDS, REQUESTS, RESOURCE, SCOPE
+from otel_bridge.otlp.protos import RECORDS, REQUESTS, RESOURCE, SCOPE
 from otel_bridge.otlp.rewriting import rewrite
-from otel_bridge.processors.ids import RUN_ATTRIBUTE, is_run_id
-from otel_bridge.processors.jsontext import Json, load
-from otel_bridge.processors.scrubbing import Scrubber
+from otel_bridge.processors.masking.telemetry import Scrubber
+from otel_bridge.processors.model.ids import RUN_ATTRIBUTE, is_run_id
+from otel_bridge.processors.model.jsontext import Json, load
 from otel_bridge.store.outbox import Outgoing
 
 _ID_KEYS = ("traceId", "spanId", "parentSpanId")

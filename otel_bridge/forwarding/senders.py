@@ -15,7 +15,7 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from otel_bridge.config.settings import OtlpExporter
-from otel_bridge.otlp.messages import GRPC_SERVICES, Signal
+from otel_bridge.otlp.protos import GRPC_SERVICES, Signal
 
 TIMEOUT_SECONDS = 10
 
@@ -28,19 +28,19 @@ class Verdict(Enum):
     LATER = "later"
 
 
-class Answer(NamedTuple):
+class Delivery(NamedTuple):
     verdict: Verdict
     # A status code or an exception's name.
     detail: str = ""
     wait_seconds: float = 0
 
 
-def _taken(body: bytes) -> Answer:
+def _taken(body: bytes) -> Delivery:
     # The answers for traces and logs have the same fields.
     with suppress(DecodeError):
         if rejected := ExportTraceServiceResponse.FromString(body).partial_success.rejected_spans:
-            return Answer(Verdict.TAKEN, f"{rejected} record(s) rejected")
-    return Answer(Verdict.TAKEN)
+            return Delivery(Verdict.TAKEN, f"{rejected} record(s) rejected")
+    return Delivery(Verdict.TAKEN)
 
 
 class HttpSender:
@@ -53,16 +53,16 @@ class HttpSender:
             verify=ssl.create_default_context(cafile=settings.ca_file) if settings.ca_file else True,
         )
 
-    def send(self, signal: Signal, body: bytes) -> Answer:
+    def send(self, signal: Signal, body: bytes) -> Delivery:
         try:
             reply = self._client.post(f"v1/{signal}", content=gzip.compress(body, 1))
         except httpx.HTTPError as error:
-            return Answer(Verdict.LATER, type(error).__name__)
+            return Delivery(Verdict.LATER, type(error).__name__)
         if reply.is_success:
             return _taken(reply.content)
         wait = reply.headers.get("retry-after", "")
         verdict = Verdict.REFUSED if reply.status_code in (400, 413) else Verdict.LATER
-        return Answer(verdict, f"HTTP {reply.status_code}", float(wait) if wait.isdecimal() else 0)
+        return Delivery(verdict, f"HTTP {reply.status_code}", float(wait) if wait.isdecimal() else 0)
 
     def close(self) -> None:
         self._client.close()
@@ -80,7 +80,7 @@ class GrpcSender:
         else:
             self._channel = grpc.insecure_channel(url.netloc, options, grpc.Compression.Gzip)
 
-    def send(self, signal: Signal, body: bytes) -> Answer:
+    def send(self, signal: Signal, body: bytes) -> Delivery:
         export: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(
             f"/{GRPC_SERVICES[signal]}/Export"
         )
@@ -92,7 +92,7 @@ class GrpcSender:
                 code is grpc.StatusCode.RESOURCE_EXHAUSTED and not retry
             )
             wait = retry.retry_delay.ToMilliseconds() / 1000 if retry else 0
-            return Answer(Verdict.REFUSED if is_final else Verdict.LATER, code.name, wait)
+            return Delivery(Verdict.REFUSED if is_final else Verdict.LATER, code.name, wait)
 
     def close(self) -> None:
         self._channel.close()

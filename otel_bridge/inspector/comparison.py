@@ -11,7 +11,7 @@ from otel_bridge import display
 from otel_bridge.inspector import markup
 from otel_bridge.inspector.alignment import MAX_ITEMS, stretches
 from otel_bridge.inspector.views import Entry, RunView
-from otel_bridge.processors.assembly.limits import Event
+from otel_bridge.processors.model.contract import Event
 
 # "unknown": nothing differs, but some of it was not captured.
 State = Literal["same", "unknown", "differs", "left", "right"]

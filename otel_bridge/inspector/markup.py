@@ -8,9 +8,9 @@ from itertools import groupby, islice
 import msgspec
 from markupsafe import Markup, escape
 
-from otel_bridge.display import counted, is_plain, one_line, pieces, text_of
+from otel_bridge.display import as_text, counted, is_plain, one_line, pieces
 from otel_bridge.inspector.alignment import stretches
-from otel_bridge.processors.jsontext import Json, shallow
+from otel_bridge.processors.model.jsontext import Json, shallow
 from otel_bridge.redaction import placeholders
 from otel_bridge.redaction.placeholder import PLACEHOLDER
 
@@ -71,7 +71,7 @@ def _fields(shown: dict[str, Markup]) -> Markup:
 
 
 def _folded(value: Json, max_chars: int | None, elsewhere: str) -> Markup:
-    whole, kind = text_of(value) or '""', "text" if isinstance(value, str) and value else "text json"
+    whole, kind = as_text(value) or '""', "text" if isinstance(value, str) and value else "text json"
     if isinstance(value, str):
         preview = "\n".join(whole[:_PREVIEW_CHARS].split("\n")[:_PREVIEW_LINES])
     else:
@@ -119,7 +119,7 @@ def difference(left: Json, right: Json, max_chars: int) -> tuple[Markup, Markup]
     mine, its = (
         _fields(
             {
-                key: both[key][side] if key in both else _block([(False, text_of(item))], item, share)
+                key: both[key][side] if key in both else _block([(False, as_text(item))], item, share)
                 for key, item in value.items()
             }
         )
@@ -129,7 +129,7 @@ def difference(left: Json, right: Json, max_chars: int) -> tuple[Markup, Markup]
 
 
 def _different_words(left: Json, right: Json, max_chars: int) -> tuple[Markup, Markup]:
-    mine, its = ([word[0] for word in _WORD.finditer(text_of(value))] for value in (left, right))
+    mine, its = ([word[0] for word in _WORD.finditer(as_text(value))] for value in (left, right))
     if isinstance(left, str) != isinstance(right, str):
         return _block([(False, "".join(mine))], left, max_chars), _block([(False, "".join(its))], right, max_chars)
     head = _shared_length(iter(mine), iter(its))

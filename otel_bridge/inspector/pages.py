@@ -1,7 +1,6 @@
 """The inspector's routes. All but signing in need a session, or the bearer token."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl, quote, urlencode
 
 from pydantic import Field
@@ -9,7 +8,6 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from otel_bridge.api.openapi import openapi_route
 from otel_bridge.api.queries import EventsQuery, QueryError, RunsQuery, query_of
 from otel_bridge.api.routes import unauthorized
 from otel_bridge.display import was_cut
@@ -17,12 +15,12 @@ from otel_bridge.inspector.comparison import Comparison, TooLongError
 from otel_bridge.inspector.rendering import render, security_policy
 from otel_bridge.inspector.sessions import ROOT, Sessions
 from otel_bridge.inspector.views import RunView
-from otel_bridge.processors.ids import is_run_id
-from otel_bridge.store import RunFilter, StoreUnavailableError
-from otel_bridge.web import SAFE_HEADERS, in_thread, json_response
-
-if TYPE_CHECKING:
-    from otel_bridge.bridge import Bridge
+from otel_bridge.processors.model.ids import is_run_id
+from otel_bridge.receiver.addresses import Addresses
+from otel_bridge.receiver.refusals import Refusals
+from otel_bridge.store import RunFilter, Store, StoreUnavailableError
+from otel_bridge.web.blocking import in_thread
+from otel_bridge.web.replies import SAFE_HEADERS, json_response
 
 _HOME = f"{ROOT}/"
 _MAX_FORM_BYTES, _MAX_CHOICES = 16384, 200
@@ -60,25 +58,14 @@ def _is_from_elsewhere(request: Request) -> bool:
     return request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none")
 
 
-def agent_exports(bridge: "Bridge") -> str:
-    """Shell lines that point an agent at the bridge."""
-    variables = {
-        "OTEL_EXPORTER_OTLP_ENDPOINT": bridge.otlp_http_url or bridge.otlp_grpc_url,
-        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf" if bridge.otlp_http_url else "grpc",
-        "OTEL_EXPORTER_OTLP_HEADERS": bridge.intake.token and "Authorization=Bearer%20$INGEST_TOKEN",
-        "OTEL_RESOURCE_ATTRIBUTES": not bridge.target and "aibeat.run_id=run-1,aibeat.case_id=case-1",
-    }
-    return "\n".join(f"export {name}={value}" for name, value in variables.items() if value)
-
-
 class Inspector:
-    def __init__(self, bridge: "Bridge") -> None:
-        self._bridge, self._store = bridge, bridge.store
-        self._sessions = Sessions(bridge.token, bridge.store.key)
+    def __init__(self, store: Store, token: str, addresses: Addresses, refusals: Refusals) -> None:
+        self._store, self._addresses, self._refusals = store, addresses, refusals
+        self._sessions = Sessions(token, store.key)
 
     def sign_in_link(self) -> str:
         """It works once, so show it to a person and write it to no log."""
-        return f"{self._bridge.api_url}{ROOT}/sign-in?code={self._sessions.new_code()}"
+        return f"{self._addresses.api_url}{ROOT}/sign-in?code={self._sessions.new_code()}"
 
     def routes(self) -> list[BaseRoute]:
         pages = {
@@ -90,7 +77,6 @@ class Inspector:
             "/runs/{run_id}/evidence.json": self._download,
         }
         return [
-            openapi_route(self._bridge.token),
             Route("/", self._front_door),
             Route(ROOT, self._front_door),
             Route(f"{ROOT}/sign-in", self._follow_link),
@@ -169,9 +155,9 @@ class Inspector:
                 "emitter": sorted({name for run in page.runs for name in run["emitters"]})[:_MAX_CHOICES],
                 "tool": sorted({name for run in page.runs for name in run["tools"]})[:_MAX_CHOICES],
             },
-            refusals=self._bridge.intake.refusals.latest(),
-            bridge=self._bridge,
-            exports=agent_exports(self._bridge),
+            refusals=self._refusals.latest(),
+            addresses=self._addresses,
+            exports=self._addresses.shell_exports(),
         )
 
     def _view(self, run_id: str, page: int = 1, *, late: bool = False) -> RunView:

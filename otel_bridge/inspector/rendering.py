@@ -13,7 +13,7 @@ from otel_bridge import display
 from otel_bridge.inspector import markup
 from otel_bridge.inspector.sessions import ROOT
 from otel_bridge.inspector.views import RunView
-from otel_bridge.processors.jsontext import Json
+from otel_bridge.processors.model.jsontext import Json
 
 
 @cache

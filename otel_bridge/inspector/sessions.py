@@ -12,7 +12,7 @@ from collections.abc import Callable
 from starlette.requests import Request
 from starlette.responses import Response
 
-from otel_bridge.web import has_token, is_bearer
+from otel_bridge.web.replies import has_token, is_bearer
 
 ROOT = "/ui"
 LIFETIME_SECONDS = 24 * 3600

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from otel_bridge import display
 from otel_bridge.inspector.sessions import ROOT
-from otel_bridge.processors.assembly.limits import MAX_EVENTS, Event
-from otel_bridge.processors.jsontext import Json
+from otel_bridge.processors.model.contract import MAX_EVENTS, Event
+from otel_bridge.processors.model.jsontext import Json
 
 # A page holds about this much text. Longer texts are left to their events' own pages.
 _PAGE_CHARS = 4_000_000
@@ -107,7 +107,7 @@ class RunView:
     def first_of_span(self) -> dict[str, int]:
         """The first event that each span gave."""
         return {
-            display.text_of(event["data"]["attributes"].get("otel.span_id")): event["sequence"]
+            display.as_text(event["data"]["attributes"].get("otel.span_id")): event["sequence"]
             for event in reversed(self.events)
         }
 

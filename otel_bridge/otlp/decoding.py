@@ -12,9 +12,9 @@ import msgspec
 from google.protobuf.message import DecodeError, Message
 
 from otel_bridge.otlp import salvage, wire_json
-from otel_bridge.otlp.messages import RECORDS, REQUESTS, RESOURCE, SCOPE, Signal
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.records import Origin, Record, SpanEvent
+from otel_bridge.otlp.protos import RECORDS, REQUESTS, RESOURCE, SCOPE, Signal
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.records import Origin, Record, SpanEvent
 
 # A parsed message can take a hundred times its size, so a larger export is parsed one record at a time.
 _WHOLE_PARSE_BYTES = 2 << 20
@@ -133,7 +133,7 @@ def _protobuf_record(record_type: type[Message], body: bytes) -> Any:
 
 def _json_groups(export: Export) -> Iterator[_Group]:
     try:
-        request, mended = wire_json.parse(wire_json.Request, export.body or b"{}")
+        request, mended = wire_json.parse(wire_json.WireRequest, export.body or b"{}")
     except (ValueError, RecursionError) as error:
         raise UndecodableError(f"the body is not an OTLP/JSON export of {export.signal}: {_cause(error)}") from None
     if request.resource_logs if export.signal == "traces" else request.resource_spans:
@@ -216,7 +216,7 @@ def _log(log: Any, trace_id: str, hex_of: Callable[[Any], str], origin: Origin) 
         origin,
         dropped_attributes=log.dropped_attributes_count,
         is_log=True,
-        body=None if log.body is None else value_of(log.body),
+        body=None if log.body is None else decode_value(log.body),
     )
     return _in_range(record)
 
@@ -230,15 +230,15 @@ def _in_range(record: Record) -> Record:
 
 
 def mapping_of(pairs: Iterable[Any]) -> dict[str, Json]:
-    return {pair.key: (value := pair.value).string_value or value.int_value or value_of(value) for pair in pairs}
+    return {pair.key: (value := pair.value).string_value or value.int_value or decode_value(value) for pair in pairs}
 
 
-def value_of(value: Any) -> Json:
+def decode_value(value: Any) -> Json:
     kind = value.WhichOneof("value")
     if kind == "kvlist_value":
         return mapping_of(value.kvlist_value.values)
     if kind == "array_value":
-        return [value_of(item) for item in value.array_value.values]
+        return [decode_value(item) for item in value.array_value.values]
     if kind == "bytes_value":
         # As text, a secret in them can be found.
         with suppress(UnicodeDecodeError):

@@ -15,7 +15,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from otel_bridge.otlp import salvage
 from otel_bridge.otlp.decoding import Export, UndecodableError
-from otel_bridge.otlp.messages import REQUESTS, Signal
+from otel_bridge.otlp.protos import REQUESTS, Signal
 
 MAX_EXPORT_BYTES = 1 << 30
 _SIGNAL_KEY = re.compile(rb'"resource(Spans|Logs|Metrics)"\s*:')

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from otel_bridge.otlp.decoding import groups_of, mapping_of, value_of
-from otel_bridge.otlp.messages import REQUESTS, Signal
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.scrubbing import Part, sweep_parts
+from otel_bridge.otlp.decoding import decode_value, groups_of, mapping_of
+from otel_bridge.otlp.protos import REQUESTS, Signal
+from otel_bridge.processors.masking.telemetry import Part, sweep_parts
+from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.redaction import Sweeper
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ class _Holder:
             trace_id, getattr(message, name) if name else "", mapping_of(message.attributes) if attributes else {}
         )
         if body:
-            self._before.body = value_of(message.body) if body == "body" else message.status.message or None
+            self._before.body = decode_value(message.body) if body == "body" else message.status.message or None
         self.part = Part(trace_id, self._before.name, self._before.attributes, self._before.body)
 
     def write_back(self) -> None:

@@ -7,7 +7,7 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.descriptor_pb2 import DescriptorProto
 from google.protobuf.message import DecodeError, Message
 
-from otel_bridge.otlp.messages import message_classes
+from otel_bridge.otlp.protos import message_classes
 
 _RECORD_LISTS = ("spans", "log_records")
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, field
 
-from otel_bridge.processors.jsontext import standard
+from otel_bridge.processors.model.jsontext import standard
 
 _VALUE_FIELDS = (
     "string_value",
@@ -59,7 +59,7 @@ class Status(_Message):
     message: str = ""
 
 
-class Event(_Message):
+class WireEvent(_Message):
     time_unix_nano: int = 0
     name: str = ""
     attributes: list[KeyValue] = []
@@ -80,7 +80,7 @@ class Span(Ids):
     end_time_unix_nano: int = 0
     attributes: list[KeyValue] = []
     dropped_attributes_count: int = 0
-    events: list[Event] = []
+    events: list[WireEvent] = []
     dropped_events_count: int = 0
     status: Status = field(default_factory=Status)
 
@@ -115,14 +115,14 @@ class ResourceRecords(_Message):
     scope_logs: list[ScopeRecords] = []
 
 
-class Request(_Message):
+class WireRequest(_Message):
     resource_spans: list[ResourceRecords] = []
     resource_logs: list[ResourceRecords] = []
 
 
 # Not strict, since 64-bit integers arrive as strings or numbers.
 _DECODERS: dict[type[_Message], msgspec.json.Decoder[Any]] = {
-    kind: msgspec.json.Decoder(kind, strict=False) for kind in (Request, Span, LogRecord, Ids)
+    kind: msgspec.json.Decoder(kind, strict=False) for kind in (WireRequest, Span, LogRecord, Ids)
 }
 
 

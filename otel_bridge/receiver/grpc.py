@@ -13,11 +13,12 @@ from google.rpc.status_pb2 import Status
 
 from otel_bridge.config.settings import Listener
 from otel_bridge.otlp import Export
-from otel_bridge.otlp.messages import GRPC_SERVICES, Signal
-from otel_bridge.processors.ids import CASE_HEADER, RUN_HEADER
+from otel_bridge.otlp.protos import GRPC_SERVICES, Signal
+from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER
 from otel_bridge.receiver.intake import Intake
 from otel_bridge.receiver.refusals import Reason, RefusedError
-from otel_bridge.web import ListenError, address_of, listen
+from otel_bridge.web import address_of
+from otel_bridge.web.listening import ListenError, listen
 
 _SERVICES: dict[str, Signal | None] = {
     **{service: signal for signal, service in GRPC_SERVICES.items()},

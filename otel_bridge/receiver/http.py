@@ -13,9 +13,9 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from otel_bridge.otlp import Export
-from otel_bridge.otlp.messages import Signal
-from otel_bridge.processors.ids import CASE_HEADER, RUN_HEADER
-from otel_bridge.receiver.intake import Intake, Room
+from otel_bridge.otlp.protos import Signal
+from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER
+from otel_bridge.receiver.intake import Intake, MemoryShare
 from otel_bridge.receiver.refusals import Reason, RefusedError
 from otel_bridge.web import is_loopback
 
@@ -78,7 +78,7 @@ class HttpReceiver:
                 Export(signal, body, media_type == JSON, headers.get(RUN_HEADER), headers.get(CASE_HEADER))
             )
 
-    async def _body(self, request: Request, room: Room) -> bytes:
+    async def _body(self, request: Request, room: MemoryShare) -> bytes:
         coding = request.headers.get("content-encoding", "").strip().lower()
         if coding not in ("", "identity", *_WINDOWS):
             raise RefusedError(Reason.WRONG_TYPE, "the Content-Encoding must be gzip or deflate, or absent")
@@ -90,7 +90,7 @@ class HttpReceiver:
         return await _inflate(body, coding, room) if body and coding in _WINDOWS else body
 
 
-async def _inflate(packed: bytes, coding: str, room: Room) -> bytes:
+async def _inflate(packed: bytes, coding: str, room: MemoryShare) -> bytes:
     room.release()
     pieces, inflater = [], zlib.decompressobj(_WINDOWS[coding])
     view, at, rest = memoryview(packed), 0, b""

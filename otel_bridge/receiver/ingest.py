@@ -10,9 +10,9 @@ from typing import NamedTuple
 from otel_bridge.config import Config
 from otel_bridge.forwarding.outgoing import outgoing_of
 from otel_bridge.otlp import Export, decode
-from otel_bridge.processors.batches import Batch, BatchReader
-from otel_bridge.processors.records import Origin, Record
-from otel_bridge.processors.scrubbing import Scrubber
+from otel_bridge.processors.masking.batches import Batch, BatchReader
+from otel_bridge.processors.masking.telemetry import Scrubber
+from otel_bridge.processors.model.records import Origin, Record
 from otel_bridge.redaction import Redactor
 from otel_bridge.store import Store
 from otel_bridge.store.outbox import Outgoing

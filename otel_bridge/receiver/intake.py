@@ -15,12 +15,12 @@ from otel_bridge.config.settings import OtlpReceiver
 from otel_bridge.metrics import Metrics
 from otel_bridge.otlp import Export, UndecodableError
 from otel_bridge.otlp.decoding import TooManyRecordsError
-from otel_bridge.processors.ids import is_run_id
+from otel_bridge.processors.model.ids import is_run_id
 from otel_bridge.receiver.ingest import Ingest
 from otel_bridge.receiver.refusals import Reason, Refusals, RefusedError
 from otel_bridge.receiver.workers import Workers
 from otel_bridge.store import StoreUnavailableError
-from otel_bridge.web import is_bearer
+from otel_bridge.web.replies import is_bearer
 
 _log = logging.getLogger(__name__)
 _LOSES_DATA = (Reason.UNDECODABLE, Reason.TOO_LARGE, Reason.WRONG_TYPE, Reason.TOO_SLOW)
@@ -53,8 +53,8 @@ class Intake:
         return RefusedError(Reason.TOO_SLOW, f"the export did not arrive within {self.read_seconds:g} s")
 
     @contextmanager
-    def room(self) -> Iterator["Room"]:
-        room = Room(self)
+    def room(self) -> Iterator["MemoryShare"]:
+        room = MemoryShare(self)
         try:
             yield room
         finally:
@@ -105,7 +105,7 @@ class Intake:
         self._ingest.close()
 
 
-class Room:
+class MemoryShare:
     """One export's share of the memory for work in hand."""
 
     def __init__(self, intake: Intake) -> None:

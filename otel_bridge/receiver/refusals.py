@@ -5,7 +5,7 @@ import time
 from collections import deque
 from enum import Enum
 
-from otel_bridge.processors.assembly.events import timestamp
+from otel_bridge.processors.model.contract import timestamp
 
 _log = logging.getLogger(__name__)
 

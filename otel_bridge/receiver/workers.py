@@ -107,7 +107,7 @@ def _work(pipe: Connection, config: Config, read_token: str) -> None:
         collect_garbage_rarely()
         while True:
             while not pipe.poll(1):
-                store.database.scrub_log()
+                store.database.truncate_log()
             export, share = pipe.recv()
             export = replace(export, body=pipe.recv_bytes())
             try:

@@ -15,8 +15,8 @@ import msgspec
 import zstandard
 from msgspec.structs import replace
 
-from otel_bridge.processors.masking import sweep_item, sweep_labels
-from otel_bridge.processors.observations import Item, Step
+from otel_bridge.processors.masking.masker import sweep_item, sweep_labels
+from otel_bridge.processors.model.steps import Item, Step
 from otel_bridge.redaction import Sweeper
 
 DIGEST_BYTES = 16

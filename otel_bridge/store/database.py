@@ -63,7 +63,7 @@ class Database:
         except exc.DatabaseError as error:
             raise StoreError(f"the store can't be opened: {_first_line(error.orig)}") from None
 
-    def scrub_log(self, *, rewritten: bool = False) -> None:
+    def truncate_log(self, *, rewritten: bool = False) -> None:
         """Empties SQLite's log once rows were rewritten or deleted. A reader can put that off until the next call."""
         self._log_holds_secrets |= rewritten and self.is_sqlite
         if self._log_holds_secrets:

@@ -2,11 +2,11 @@
 
 from sqlalchemy import Connection, exists, func, select
 
-from otel_bridge.processors.attribution import default_run, runs_of
-from otel_bridge.processors.observations import Kind
+from otel_bridge.processors.model.attribution import default_run, runs_of
+from otel_bridge.processors.model.steps import Kind
 from otel_bridge.store import chunks
-from otel_bridge.store.schema import State, links, outbox, runs, seals
-from otel_bridge.store.schema import chunks as chunk_rows
+from otel_bridge.store.tables import State, links, outbox, runs, seals
+from otel_bridge.store.tables import chunks as chunk_rows
 
 
 def delete_run(connection: Connection, run_id: str) -> int:

@@ -9,10 +9,10 @@ import msgspec
 from sqlalchemy import ColumnElement, Row, Select, and_, bindparam, or_, select, true
 
 from otel_bridge.errors import StoreUnavailableError
-from otel_bridge.processors.assembly.events import timestamp
-from otel_bridge.processors.jsontext import Json
+from otel_bridge.processors.model.contract import timestamp
+from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.store.database import Database
-from otel_bridge.store.schema import State, runs
+from otel_bridge.store.tables import State, runs
 
 Summary = dict[str, Json]
 MAX_PAGE = 500

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from sqlalchemy import Connection, Select, func, select
 
-from otel_bridge.otlp.messages import Signal
+from otel_bridge.otlp.protos import Signal
 from otel_bridge.otlp.rewriting import sweep_request
 from otel_bridge.redaction import Secret, Sweeper
 from otel_bridge.store.chunks import zstd
-from otel_bridge.store.schema import outbox
+from otel_bridge.store.tables import outbox
 
 _ROWS_AT_ONCE = 500
 

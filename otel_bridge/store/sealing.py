@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 import msgspec
 from sqlalchemy import Connection, select
 
+from otel_bridge.processors.assembled_run import Run
 from otel_bridge.processors.assembly.events import renumber
-from otel_bridge.processors.assembly.limits import fit
+from otel_bridge.processors.assembly.fitting import fit
 from otel_bridge.processors.assembly.tree import distinct
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.masking import sweep_data
+from otel_bridge.processors.masking.masker import sweep_data
+from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.report.findings import late_records
-from otel_bridge.processors.run import Run
 from otel_bridge.redaction import Sweeper
 from otel_bridge.store.chunks import zstd
-from otel_bridge.store.reading import StoredRun
-from otel_bridge.store.schema import State, runs, seals
+from otel_bridge.store.loading import StoredRun
+from otel_bridge.store.tables import State, runs, seals
 
 
 def _packed(value: Json) -> bytes:

@@ -9,16 +9,16 @@ import msgspec
 from sqlalchemy import select
 
 from otel_bridge.errors import StoreError
-from otel_bridge.processors.batches import Batch
-from otel_bridge.processors.ids import is_run_id
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.observations import Kind, Loss, Note, Step
-from otel_bridge.processors.run import DEFAULT_CHANNELS, DEFAULT_SOURCE, Run
-from otel_bridge.store import deleting, reading, sealing, writing
+from otel_bridge.processors.assembled_run import DEFAULT_CHANNELS, DEFAULT_SOURCE, Run
+from otel_bridge.processors.masking.batches import Batch
+from otel_bridge.processors.model.ids import is_run_id
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.steps import Kind, Loss, Note, Step
+from otel_bridge.store import deleting, loading, sealing, writing
 from otel_bridge.store.database import Database
 from otel_bridge.store.listing import Listing, Page, RunFilter, Summary, summarise
 from otel_bridge.store.outbox import Outgoing
-from otel_bridge.store.schema import State, runs, settings
+from otel_bridge.store.tables import State, runs, settings
 
 _log = logging.getLogger(__name__)
 _KEY = "fingerprint_key"
@@ -48,7 +48,7 @@ class Store:
 
     def close(self) -> None:
         try:
-            self.database.scrub_log()
+            self.database.truncate_log()
         finally:
             self.database.close()
 
@@ -62,7 +62,7 @@ class Store:
             rewritten = writing.write_drafts(connection, drafts, self.key)
             if outgoing:
                 writing.write_outgoing(connection, outgoing, self.key)
-        self.database.scrub_log(rewritten=rewritten)
+        self.database.truncate_log(rewritten=rewritten)
 
     def reserve(self, run_id: str, owner: str, opening: Sequence[Batch] = ()) -> bool:
         """Takes an id for a run that `owner` is about to start, with its first steps. False if it was ever used."""
@@ -84,9 +84,21 @@ class Store:
     def seal(self, run_id: str, *, source: str = DEFAULT_SOURCE, channels: Sequence[str] = DEFAULT_CHANNELS) -> None:
         """Fixes the run's document as it is now. Does nothing to a run that is sealed already, or has no steps."""
         with self.database.write() as connection:
-            stored = reading.load(connection, run_id)
+            stored = loading.load(connection, run_id)
             if stored and stored.state is not State.SEALED and (run := stored.assemble(None, source, tuple(channels))):
                 sealing.seal(connection, stored, run, source)
+
+    def keep_newest(self, count: int) -> None:
+        """Deletes the sealed runs but the newest. Their ids stay used."""
+        older = select(runs.c.run_id).where(runs.c.state == State.SEALED.value).order_by(runs.c.id.desc()).offset(count)
+        with self.database.read() as connection:
+            run_ids = connection.scalars(older).all()
+        for run_id in run_ids:
+            self.delete(run_id)
+
+    def is_deleted(self, run_id: str) -> bool:
+        with self.database.read() as connection:
+            return bool(connection.scalar(select(runs.c.state).where(runs.c.run_id == run_id)) == State.DELETED.value)
 
     def version(self, run_id: str) -> int:
         """A number that grows with each change to the run; 0 if there is no such run. Cheap enough to poll."""
@@ -137,13 +149,13 @@ class Store:
     def delete(self, run_id: str) -> bool:
         """False if there is no such run. Raises StoreError for one that a Target is still running."""
         with self.database.write() as connection:
-            stored = reading.load(connection, run_id) if is_run_id(run_id) else None
+            stored = loading.load(connection, run_id) if is_run_id(run_id) else None
             if not stored or not stored.steps()[0]:
                 return False
             if stored.state is State.RUNNING:
                 raise StoreError(f"{run_id} is still running")
             deleting.delete_run(connection, run_id)
-        self.database.scrub_log(rewritten=True)
+        self.database.truncate_log(rewritten=True)
         return True
 
     def retain(self, max_age_seconds: float | None, max_bytes: int | None) -> int:
@@ -163,14 +175,14 @@ class Store:
                         break
                     excess -= deleting.delete_run(connection, run_id)
                     deleted += 1
-        self.database.scrub_log(rewritten=deleted > 0)
+        self.database.truncate_log(rewritten=deleted > 0)
         return deleted
 
-    def _load(self, run_id: str) -> reading.StoredRun | None:
+    def _load(self, run_id: str) -> loading.StoredRun | None:
         if not is_run_id(run_id):
             return None
         with self.database.read() as connection:
-            return reading.load(connection, run_id)
+            return loading.load(connection, run_id)
 
     def _summary(self, run_id: str) -> Summary | None:
         try:

@@ -8,13 +8,13 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from sqlalchemy import Connection, Text, bindparam, case, select
 
-from otel_bridge.processors.attribution import runs_of
-from otel_bridge.processors.batches import Batch
+from otel_bridge.processors.masking.batches import Batch
+from otel_bridge.processors.model.attribution import runs_of
 from otel_bridge.redaction import Secret, Sweeper
 from otel_bridge.store import chunks, outbox, sealing
 from otel_bridge.store.outbox import Outgoing
-from otel_bridge.store.schema import State, links, runs
-from otel_bridge.store.schema import chunks as chunk_rows
+from otel_bridge.store.tables import State, links, runs
+from otel_bridge.store.tables import chunks as chunk_rows
 
 T = TypeVar("T")
 

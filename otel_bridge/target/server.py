@@ -11,24 +11,24 @@ from socket import socket
 from typing import Any
 
 from otel_bridge.api.routes import make_app, read_routes
-from otel_bridge.processors.own_secrets import keep_secret, own_tokens
-from otel_bridge.processors.plain import plain
+from otel_bridge.processors.inprocess.own_secrets import keep_secret, own_tokens
+from otel_bridge.processors.model.python_values import json_value
 from otel_bridge.redaction import RedactionSettings, Redactor
 from otel_bridge.store import Store
-from otel_bridge.target import options
-from otel_bridge.target.agent import Agent, Invoke
-from otel_bridge.target.contract import Health, Target
-from otel_bridge.target.invocation import DEFAULT_CONNECTOR, MAX_REQUEST_BYTES
-from otel_bridge.target.recovery import Owner, seal_interrupted
-from otel_bridge.target.runs import Runs
+from otel_bridge.store.owners import Owner, seal_interrupted
+from otel_bridge.target import server_options
+from otel_bridge.target.admission import Health, Target
+from otel_bridge.target.agents.function import FunctionAgent, Invoke
+from otel_bridge.target.function_runs import Runs
+from otel_bridge.target.protocol.invocation import DEFAULT_CONNECTOR, MAX_REQUEST_BYTES
 from otel_bridge.tokens import default_data_dir
-from otel_bridge.web import HttpServer, listen, new_event_loop
+from otel_bridge.web.listening import HttpListener, listen, new_event_loop
 
 
 class TargetServer:
     """Made by `create_target_server`. It serves once. As a context manager, it is closed when the block ends."""
 
-    def __init__(self, target: Target, http: HttpServer, listener: socket, resources: ExitStack) -> None:
+    def __init__(self, target: Target, http: HttpListener, listener: socket, resources: ExitStack) -> None:
         self.server_address: tuple[str, int] = listener.getsockname()[:2]
         self.server_port = self.server_address[1]
         self._target, self._http, self._listener, self._resources = target, http, listener, resources
@@ -109,10 +109,13 @@ def create_target_server(
     `invoke(context)` may be async, and returns `{"final_response": text}`, perhaps with `usage` and `metadata`.
     Used ids and evidence are kept in `data_dir`: by default, `targets/<target_id>` in the user's data directory.
     """
-    options.check_target_id(target_id, names_a_folder=persist and data_dir is None)
-    options.check_count("max_concurrent_runs", max_concurrent_runs)
-    options.check_count("max_request_bytes", max_request_bytes)
-    token, evidence_options = options.checked_token(auth), options.evidence_options(evidence, persist=persist)
+    server_options.check_target_id(target_id, names_a_folder=persist and data_dir is None)
+    server_options.check_count("max_concurrent_runs", max_concurrent_runs)
+    server_options.check_count("max_request_bytes", max_request_bytes)
+    token, evidence_options = (
+        server_options.checked_token(auth),
+        server_options.evidence_options(evidence, persist=persist),
+    )
     if not callable(invoke):
         raise ValueError("invoke must be a function that takes an InvocationContext")
     if not (health is None or callable(health) or isinstance(health, Mapping)):
@@ -133,7 +136,7 @@ def create_target_server(
         seal_interrupted(store, owner.is_gone)
         redactor = Redactor(redaction, key=store.key, known_values=own_tokens())
         runs = Runs(
-            agent=Agent(invoke),
+            agent=FunctionAgent(invoke),
             store=store,
             owner=owner.name,
             redactor=redactor,
@@ -154,7 +157,7 @@ def create_target_server(
             health=_redacted(health, redactor),
         )
         app = make_app([*target.routes(), *(read_routes(store, token) if evidence_options else ())], token)
-        http = HttpServer(app, Path(cert_file) if cert_file else None, Path(key_file) if key_file else None)
+        http = HttpListener(app, Path(cert_file) if cert_file else None, Path(key_file) if key_file else None)
         return TargetServer(target, http, listener, resources.pop_all())
 
 
@@ -162,7 +165,7 @@ def _redacted(health: Health, redactor: Redactor) -> Health:
     """Anyone may read /healthz."""
 
     def details() -> Mapping[str, object]:
-        safe: Mapping[str, object] = redactor.value(plain(health() if callable(health) else health), set())
+        safe: Mapping[str, object] = redactor.value(json_value(health() if callable(health) else health), set())
         return safe
 
     return details if health else None

@@ -9,7 +9,7 @@ import anyio
 from pydantic import TypeAdapter, validate_call
 from pydantic_core import to_json
 
-from otel_bridge.toolbox.names import MAX_NAME_CHARS, is_legal
+from otel_bridge.toolbox.function_names import MAX_NAME_CHARS, is_legal
 from otel_bridge.toolbox.tools import ErrorType, Tool, ToolResult
 
 

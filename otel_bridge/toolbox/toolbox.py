@@ -13,11 +13,11 @@ from opentelemetry.trace import Span, SpanKind, TracerProvider
 from otel_bridge.toolbox.arguments import ArgumentReader, InvalidArguments, as_json
 from otel_bridge.toolbox.connection import Connection
 from otel_bridge.toolbox.content import fit, valid_unicode
+from otel_bridge.toolbox.function_names import Origin, assign_names
 from otel_bridge.toolbox.functions import LocalFunction
-from otel_bridge.toolbox.names import Origin, assign_names
 from otel_bridge.toolbox.servers import Server
-from otel_bridge.toolbox.spans import NOT_OBSERVABLE, GenAITracer
 from otel_bridge.toolbox.tools import ErrorType, Tool, ToolResult
+from otel_bridge.toolbox.tracing import NOT_OBSERVABLE, GenAITracer
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 
-from otel_bridge.verification.caller import BreachError, Caller, Reply, Request, UndecidedError, new_run_id
+from otel_bridge.verification.caller import BreachError, Caller, TargetReply, TargetRequest, UndecidedError, new_run_id
 
 _MAX_PLACES = 64
 # Calls that began together, and all took this long, were open at the same time.
@@ -37,7 +37,7 @@ def check_busy(caller: Caller, places: int) -> str:
     return f"{len(refused)} of {places + 1} runs at once refused; its id stayed free"
 
 
-def _send_together(caller: Caller, request: Request, gate: threading.Barrier) -> tuple[Reply, float]:
+def _send_together(caller: Caller, request: TargetRequest, gate: threading.Barrier) -> tuple[TargetReply, float]:
     """Holds the last byte back until every call is that far. Gives the reply, and the seconds it took from there."""
     body, began = request.body or b"", time.monotonic()
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 
 import httpx
 
-from otel_bridge.processors.ids import CASE_HEADER, RUN_HEADER
-from otel_bridge.processors.jsontext import Json, decoded
-from otel_bridge.target.invocation import INVOCATION_PATH, PROTOCOL
-from otel_bridge.web import SAFE_HEADERS, is_loopback
+from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER
+from otel_bridge.processors.model.jsontext import Json, decoded
+from otel_bridge.target.protocol.invocation import INVOCATION_PATH, PROTOCOL
+from otel_bridge.web import is_loopback
+from otel_bridge.web.replies import SAFE_HEADERS
 
 CASE_ID = "case-verify"
 _MAX_REPLY_BYTES = 32 << 20
@@ -36,18 +37,18 @@ def new_run_id() -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class Request:
+class TargetRequest:
     path: str
     # A header that is None is not sent. The token is sent unless this names Authorization.
     headers: Mapping[str, str | None]
     body: bytes | None = None
 
-    def with_headers(self, headers: Mapping[str, str | None]) -> "Request":
+    def with_headers(self, headers: Mapping[str, str | None]) -> "TargetRequest":
         return replace(self, headers={**self.headers, **headers})
 
 
 @dataclass(frozen=True, repr=False)
-class Reply:
+class TargetReply:
     status: int
     body: bytes
 
@@ -62,7 +63,7 @@ class Reply:
         error = self.json.get("error")
         return error if isinstance(error, dict) else {}
 
-    def expect(self, status: int, *codes: str, of: str = "") -> "Reply":
+    def expect(self, status: int, *codes: str, of: str = "") -> "TargetReply":
         code = self.error.get("code")
         if self.status != status or (codes and code not in codes):
             wanted = " ".join([str(status), *codes[:1]])
@@ -96,7 +97,7 @@ class Caller:
     def close(self) -> None:
         self._client.close()
 
-    def invocation(self, **changes: Json) -> Request:
+    def invocation(self, **changes: Json) -> TargetRequest:
         """A valid request for a new run, but for `changes` to its body. None leaves a key out."""
         body = {"schema_version": PROTOCOL, "run_id": new_run_id(), "case_id": CASE_ID, "input": {"text": self.text}}
         body |= changes
@@ -106,12 +107,12 @@ class Caller:
             CASE_HEADER: str(body["case_id"]),
         }
         sent = {key: value for key, value in body.items() if value is not None}
-        return Request(INVOCATION_PATH, headers, json.dumps(sent).encode())
+        return TargetRequest(INVOCATION_PATH, headers, json.dumps(sent).encode())
 
-    def get(self, path: str) -> Reply:
-        return self.send(Request(path, {}))
+    def get(self, path: str) -> TargetReply:
+        return self.send(TargetRequest(path, {}))
 
-    def send(self, request: Request, pieces: Iterable[bytes] | None = None) -> Reply:
+    def send(self, request: TargetRequest, pieces: Iterable[bytes] | None = None) -> TargetReply:
         """`pieces` give the request's body bit by bit. Raises BreachError if no answer comes."""
         wanted = {"authorization": f"Bearer {self.token}", **request.headers}
         headers = {name: value for name, value in wanted.items() if value is not None}
@@ -129,4 +130,4 @@ class Caller:
         for name, value in SAFE_HEADERS.items():
             if value not in response.headers.get(name, "").lower():
                 self.lacking.setdefault(f"{name}: {value}", response.status_code)
-        return Reply(response.status_code, bytes(body))
+        return TargetReply(response.status_code, bytes(body))

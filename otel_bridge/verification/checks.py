@@ -6,11 +6,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from otel_bridge.processors.evidence import faults_of
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.target.invocation import INVOCATION_PATH, PROTOCOL, Invocation
+from otel_bridge.processors.model.evidence import faults_of
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.target.protocol.invocation import INVOCATION_PATH, PROTOCOL, Invocation
 from otel_bridge.verification.busy import check_busy
-from otel_bridge.verification.caller import CASE_ID, BreachError, Caller, Request, UndecidedError, new_run_id, shown
+from otel_bridge.verification.caller import (
+    CASE_ID,
+    BreachError,
+    Caller,
+    TargetRequest,
+    UndecidedError,
+    new_run_id,
+    shown,
+)
 from otel_bridge.verification.guards import Guard, guards
 
 # The caller's trace context may be any text, and a word that only contains a forbidden one is allowed.
@@ -18,13 +26,13 @@ _METADATA = {"traceparent": "00-not-a-trace", "monkey": {"statement": [1]}}
 
 
 @dataclass(frozen=True)
-class Result:
+class CheckResult:
     name: str
     outcome: Literal["pass", "fail", "skip"]
     detail: str
 
 
-def verify(caller: Caller, *, fills_target: bool = True, failing_input: str | None = None) -> Iterator[Result]:
+def verify(caller: Caller, *, fills_target: bool = True, failing_input: str | None = None) -> Iterator[CheckResult]:
     """A result for each check, as it is made. It stops early where the Target can't be reached or refuses the token."""
     walk = _Walk(caller)
     yield _result("health", walk.health)
@@ -42,13 +50,13 @@ def verify(caller: Caller, *, fills_target: bool = True, failing_input: str | No
     yield _result("response_headers", walk.headers)
 
 
-def _result(name: str, check: Callable[[], str]) -> Result:
+def _result(name: str, check: Callable[[], str]) -> CheckResult:
     try:
-        return Result(name, "pass", check())
+        return CheckResult(name, "pass", check())
     except BreachError as error:
-        return Result(name, "fail", str(error))
+        return CheckResult(name, "fail", str(error))
     except UndecidedError as error:
-        return Result(name, "skip", str(error))
+        return CheckResult(name, "skip", str(error))
 
 
 def _expect_fields(found: Json, wanted: Mapping[str, Json], where: str = "") -> None:
@@ -73,7 +81,7 @@ class _Walk:
         self._has_run = False
 
     def health(self) -> str:
-        reply = self._caller.send(Request("/healthz", {"authorization": None}))
+        reply = self._caller.send(TargetRequest("/healthz", {"authorization": None}))
         self.is_reachable = True
         health = self._health = reply.expect(200, of="without a token").json
         fixed = {"status": "ok", "invocation_protocol": PROTOCOL, "invocation_path": INVOCATION_PATH}

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from otel_bridge.processors.ids import CASE_HEADER, MAX_CASE_CHARS, MAX_RUN_CHARS, RUN_HEADER
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.target.invocation import MAX_METADATA_DEPTH, MAX_REQUEST_BYTES, MAX_TEXT_BYTES
-from otel_bridge.verification.caller import Caller, Request, new_run_id
+from otel_bridge.processors.model.ids import CASE_HEADER, MAX_CASE_CHARS, MAX_RUN_CHARS, RUN_HEADER
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.target.protocol.invocation import MAX_METADATA_DEPTH, MAX_REQUEST_BYTES, MAX_TEXT_BYTES
+from otel_bridge.verification.caller import Caller, TargetRequest, new_run_id
 
 # Spelled out here, and not taken from our own guard, so that this can find a word missing there.
 _OVERRIDES = (
@@ -21,23 +21,23 @@ class Guard:
     status: int
     code: str
     # By what is wrong with each.
-    requests: Mapping[str, Request]
+    requests: Mapping[str, TargetRequest]
 
 
 def guards(caller: Caller, used_run_id: str) -> Iterator[Guard]:
     new = caller.invocation
 
-    def with_body(body: bytes) -> Request:
+    def with_body(body: bytes) -> TargetRequest:
         return replace(new(), body=body)
 
-    def edited(request: Request, old: bytes, replacement: bytes) -> Request:
+    def edited(request: TargetRequest, old: bytes, replacement: bytes) -> TargetRequest:
         return replace(request, body=(request.body or b"").replace(old, replacement, 1))
 
-    protected: dict[str, Callable[[], Request]] = {
+    protected: dict[str, Callable[[], TargetRequest]] = {
         "an invocation": new,
         "a broken invocation": lambda: with_body(b"{"),
-        "evidence": lambda: Request(f"/v1/evidence/{used_run_id}", {}),
-        "an unknown route": lambda: Request("/v1/no-such-route", {}),
+        "evidence": lambda: TargetRequest(f"/v1/evidence/{used_run_id}", {}),
+        "an unknown route": lambda: TargetRequest("/v1/no-such-route", {}),
     }
     wrong = caller.token[:-1] + ("x" if caller.token[-1] != "x" else "y")
     credentials = {"no token": None, "a wrong token": f"Bearer {wrong}", "a longer token": f"Bearer {caller.token}x"}
@@ -54,8 +54,8 @@ def guards(caller: Caller, used_run_id: str) -> Iterator[Guard]:
         404,
         "not_found",
         {
-            "evidence of an unknown run": Request(f"/v1/evidence/{new_run_id()}", {}),
-            "an unknown route": Request("/v1/no-such-route", {}),
+            "evidence of an unknown run": TargetRequest(f"/v1/evidence/{new_run_id()}", {}),
+            "an unknown route": TargetRequest("/v1/no-such-route", {}),
             "an invocation at /run": replace(new(), path="/run"),
         },
     )

@@ -5,11 +5,11 @@ from bisect import bisect_left, bisect_right
 from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.conversation import Conversations
-from otel_bridge.processors.assembly.exchanges import merge
+from otel_bridge.processors.assembly.equivalence import wording
 from otel_bridge.processors.assembly.facts import Fact, Ledger
-from otel_bridge.processors.assembly.likeness import wording
+from otel_bridge.processors.assembly.model_calls import merge
 from otel_bridge.processors.assembly.tree import Node
-from otel_bridge.processors.observations import Call, Item, Kind, Text, is_captured
+from otel_bridge.processors.model.steps import Call, Item, Kind, Text, is_captured
 
 # Such a span only defines an agent, and is no run of it.
 CREATE_AGENT = "create_agent"

@@ -9,7 +9,8 @@ from itertools import chain, takewhile
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.assembly.facts import FROM_HISTORY, Fact, Invocation, Ledger
+from otel_bridge.processors.assembly.equivalence import answers, is_same_call, may_answer, says_more, value_of, wording
+from otel_bridge.processors.assembly.facts import FROM_HISTORY, Fact, JoinedCall, Ledger
 from otel_bridge.processors.assembly.gaps import OUTPUT_FIELD, Gaps
 from otel_bridge.processors.assembly.inputs import (
     asks_again,
@@ -20,19 +21,18 @@ from otel_bridge.processors.assembly.inputs import (
     renamed_call,
     split_system,
 )
-from otel_bridge.processors.assembly.likeness import answers, is_same_call, may_answer, says_more, value_of, wording
 from otel_bridge.processors.assembly.threads import Thread, Threads
 from otel_bridge.processors.assembly.tree import Node
-from otel_bridge.processors.jsontext import Json, load
-from otel_bridge.processors.observations import Call, Item, Result, Text
+from otel_bridge.processors.model.jsontext import Json, load
+from otel_bridge.processors.model.steps import Call, Item, Result, Text
 
 
 class Conversations:
     def __init__(self, ledger: Ledger, tools: list[Node]) -> None:
         self._ledger = ledger
         self._threads = Threads(tools)
-        self._by_id: dict[str, Invocation] = {}
-        self._edits: set[tuple[Invocation, Item]] = set()
+        self._by_id: dict[str, JoinedCall] = {}
+        self._edits: set[tuple[JoinedCall, Item]] = set()
         self.gaps = Gaps()
         self._thread_of: dict[Node, Thread] = {}
         self._node: Node
@@ -106,7 +106,7 @@ class Conversations:
             counts[key] = count = counts.get(key, 0) + 1
             occurrences.append(count)
         thread.keys += keys
-        waiting: dict[Invocation, None] = {}
+        waiting: dict[JoinedCall, None] = {}
         for item, key, occurrence in zip(items, keys, occurrences, strict=True):
             if isinstance(item, Text):
                 if item.role == "user":
@@ -138,19 +138,19 @@ class Conversations:
             self._say(last, self._node.start_ns)
             self._thread.shown[key_of(last)] += self._thread.latest is not self._node
 
-    def _known(self, key: Hashable) -> list[Invocation]:
+    def _known(self, key: Hashable) -> list[JoinedCall]:
         calls = self._thread.calls.get(key, [])
         for other in self._related:
             if len(theirs := other.calls.get(key, ())) > len(calls):
                 calls = self._thread.calls[key] = list(theirs)
         return calls
 
-    def _aligned(self, known: list[Invocation], key: Hashable, occurrence: int) -> Invocation | None:
+    def _aligned(self, known: list[JoinedCall], key: Hashable, occurrence: int) -> JoinedCall | None:
         """Ids can repeat and a window drops the oldest, so the last in the input is the last known."""
         place = max(0, len(known) - self._thread.in_input[key]) + occurrence - 1
         return known[place] if place < len(known) else None
 
-    def _recall(self, call: Call, key: Hashable, occurrence: int) -> Invocation:
+    def _recall(self, call: Call, key: Hashable, occurrence: int) -> JoinedCall:
         """The invocation that a call in history stands for."""
         known = self._known(key)
         if invocation := self._aligned(known, key, occurrence):
@@ -171,7 +171,7 @@ class Conversations:
         invocation.call.attributes[FROM_HISTORY] = True
         return invocation
 
-    def _otherwise_written(self, call: Call, taken: list[Invocation]) -> Invocation | None:
+    def _otherwise_written(self, call: Call, taken: list[JoinedCall]) -> JoinedCall | None:
         """A known call that history writes in another way: with or without its id or arguments, or edited."""
         thread = self._thread
         with_id = self._known(("id", call.id)) if call.id else []
@@ -190,14 +190,14 @@ class Conversations:
             return with_id[0] if is_alone else None
         return None
 
-    def _is_edit(self, invocation: Invocation, shown: Result, result: Result) -> bool:
+    def _is_edit(self, invocation: JoinedCall, shown: Result, result: Result) -> bool:
         """Whether history shows this version for the first time, and it is more than another rendering."""
         if (invocation, result) in self._edits:
             return False
         self._edits.add((invocation, result))
         return wording(value_of(result)) != wording(value_of(shown))
 
-    def _read_result(self, result: Result, key: Hashable, occurrence: int, waiting: dict[Invocation, None]) -> None:
+    def _read_result(self, result: Result, key: Hashable, occurrence: int, waiting: dict[JoinedCall, None]) -> None:
         known = self._known(("id", result.id)) if result.id else []
         candidates = known if len(known) == 1 else (other for other in waiting if answers(result, other.request))
         if invocation := next(iter(candidates), None):
@@ -208,7 +208,7 @@ class Conversations:
             return
         self._show(invocation, result, self._node.start_ns)
 
-    def _show(self, invocation: Invocation | None, result: Result, time_ns: int) -> None:
+    def _show(self, invocation: JoinedCall | None, result: Result, time_ns: int) -> None:
         thread, node = self._thread, self._node
         is_inferred = not result.id
         if invocation is None:
@@ -277,7 +277,7 @@ class Conversations:
         fact.after, self._thread.frontier = self._thread.frontier, [self._ledger.add(fact)]
         return fact
 
-    def _request(self, call: Call, time_ns: int) -> Invocation:
+    def _request(self, call: Call, time_ns: int) -> JoinedCall:
         thread = self._thread
         invocation = self._ledger.invoke(call, time_ns, self._node)
         invocation.call.after, thread.frontier = thread.frontier, [invocation.call]
@@ -287,7 +287,7 @@ class Conversations:
             self._register(invocation, call.id)
         return invocation
 
-    def _register(self, invocation: Invocation, call_id: str) -> None:
+    def _register(self, invocation: JoinedCall, call_id: str) -> None:
         if not invocation.request.id:
             invocation.request = replace(invocation.request, id=call_id)
         self._thread.calls.setdefault(("id", call_id), []).append(invocation)

@@ -1,25 +1,12 @@
 """Writes facts as the contract's events."""
 
-import time
-from functools import lru_cache
-
 from otel_bridge.processors.assembly.facts import Fact
-from otel_bridge.processors.assembly.limits import MAX_NAME_CHARS, MAX_SOURCE_CHARS, Event, shorten
 from otel_bridge.processors.assembly.tree import Node
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.observations import Kind
+from otel_bridge.processors.model.contract import MAX_NAME_CHARS, MAX_SOURCE_CHARS, Event, shorten, timestamp
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.steps import Kind
 
 _OPERATIONS = {Kind.MODEL: "chat", Kind.TOOL: "execute_tool", Kind.AGENT: "invoke_agent"}
-
-
-@lru_cache(maxsize=256)
-def _second(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
-
-
-def timestamp(time_ns: int) -> str:
-    seconds, millis = divmod(time_ns // 1_000_000, 1000)
-    return f"{_second(seconds)}.{millis:03d}Z"
 
 
 def write_events(facts: list[Fact], run_id: str, source: str, start_ns: int) -> list[Event]:

@@ -4,10 +4,10 @@ from collections import deque
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.assembly.exchanges import layer_of
-from otel_bridge.processors.assembly.likeness import says_more
+from otel_bridge.processors.assembly.equivalence import says_more
+from otel_bridge.processors.assembly.model_calls import layer_of
 from otel_bridge.processors.assembly.tree import Node, are_rivals
-from otel_bridge.processors.observations import Call, Result
+from otel_bridge.processors.model.steps import Call, Result
 
 NO_CALL, NO_RESULT = Call("", "", None), Result("", "", None)
 # How many overlapping executions are tried as a span's twin, besides the one above it.

@@ -6,8 +6,8 @@ from typing import TypeVar
 from msgspec import Struct, field
 
 from otel_bridge.processors.assembly.tree import Node
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.observations import Call, Result
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.steps import Call, Result
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class Fact(Struct, eq=False):
     __repr__ = object.__repr__
 
 
-class Invocation(Struct, eq=False):
+class JoinedCall(Struct, eq=False):
     """One tool call, joined from the model's request, the tool's span, later history and manual events."""
 
     request: Call
@@ -60,17 +60,17 @@ class Ledger:
 
     def __init__(self) -> None:
         self.facts: list[Fact] = []
-        self.invocations: list[Invocation] = []
+        self.invocations: list[JoinedCall] = []
 
     def add(self, fact: Fact) -> Fact:
         self.facts.append(fact)
         return fact
 
-    def invoke(self, request: Call, time_ns: int, node: Node | None) -> Invocation:
-        self.invocations.append(invocation := Invocation(request, self.add(Fact("tool.call", {}, time_ns, node))))
+    def invoke(self, request: Call, time_ns: int, node: Node | None) -> JoinedCall:
+        self.invocations.append(invocation := JoinedCall(request, self.add(Fact("tool.call", {}, time_ns, node))))
         return invocation
 
-    def answer(self, invocation: Invocation, time_ns: int, node: Node | None) -> Fact:
+    def answer(self, invocation: JoinedCall, time_ns: int, node: Node | None) -> Fact:
         return invocation.answer or self.add(invocation.answered(time_ns, node))
 
 

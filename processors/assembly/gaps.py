@@ -1,7 +1,7 @@
 """What each model call lacks, once every other route to its content is counted."""
 
 from otel_bridge.processors.assembly.tree import Node, Scope
-from otel_bridge.processors.observations import Item, Step, Text
+from otel_bridge.processors.model.steps import Item, Step, Text
 
 INPUT_FIELD, OUTPUT_FIELD = "gen_ai.input.messages", "gen_ai.output.messages"
 

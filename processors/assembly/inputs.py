@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Iterable
 
-from otel_bridge.processors.assembly.facts import Invocation
-from otel_bridge.processors.observations import Call, Item, Loss, Result, Step, Text
+from otel_bridge.processors.assembly.facts import JoinedCall
+from otel_bridge.processors.model.steps import Call, Item, Loss, Result, Step, Text
 
 
 def key_of(item: Item) -> Hashable:
@@ -43,7 +43,7 @@ def only_answers(history: tuple[Item, ...], reply: tuple[Item, ...]) -> bool:
     return len(answered) <= len(ids) and set(answered) <= {"", *ids}
 
 
-def renamed_call(call: Call, asked: Iterable[Invocation], history: tuple[Item, ...]) -> Invocation | None:
+def renamed_call(call: Call, asked: Iterable[JoinedCall], history: tuple[Item, ...]) -> JoinedCall | None:
     """Among the calls just asked for, an equal one whose id history lacks. Gateways rewrite ids to suit a provider."""
     equal = [other for other in asked if (other.request.name, other.request.arguments) == (call.name, call.arguments)]
     if not equal or call.arguments is None:

@@ -5,10 +5,10 @@ from collections.abc import Hashable
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.assembly.facts import Fact, Invocation, Ledger
-from otel_bridge.processors.assembly.likeness import signature
-from otel_bridge.processors.jsontext import Json, dump, load
-from otel_bridge.processors.observations import Call, Event, Step
+from otel_bridge.processors.assembly.equivalence import signature
+from otel_bridge.processors.assembly.facts import Fact, JoinedCall, Ledger
+from otel_bridge.processors.model.jsontext import Json, dump, load
+from otel_bridge.processors.model.steps import Call, ManualEvent, Step
 
 
 def merge_manual(steps: list[Step], ledger: Ledger) -> None:
@@ -16,7 +16,7 @@ def merge_manual(steps: list[Step], ledger: Ledger) -> None:
         (step, item.type, load(item.data))
         for step in sorted(steps, key=lambda step: step.order)
         for item in step.output
-        if isinstance(item, Event)
+        if isinstance(item, ManualEvent)
     ]
     merger = _Merger(ledger, {data["call_id"] for _, kind, data in events if kind == "tool.call"})
     before: list[Fact] = []
@@ -33,9 +33,9 @@ def merge_manual(steps: list[Step], ledger: Ledger) -> None:
 class _Merger:
     def __init__(self, ledger: Ledger, recorded_ids: set[str]) -> None:
         self._ledger = ledger
-        self._calls: dict[str, Invocation] = {}
+        self._calls: dict[str, JoinedCall] = {}
         self._facts: dict[Hashable, deque[Fact]] = {}
-        self._invocations: dict[Hashable, deque[Invocation]] = {}
+        self._invocations: dict[Hashable, deque[JoinedCall]] = {}
         for fact in ledger.facts:
             if key := _key(fact.type, fact.data):
                 self._facts.setdefault(key, deque()).append(fact)
@@ -57,7 +57,7 @@ class _Merger:
             return same.popleft()
         return self._ledger.add(Fact(kind, data, time_ns, None))
 
-    def _call(self, call: Call, time_ns: int) -> Invocation:
+    def _call(self, call: Call, time_ns: int) -> JoinedCall:
         keys = (call.id, signature(call), (call.name, None))
         if same := next(filter(None, map(self._invocations.get, keys)), None):
             invocation = same.popleft()

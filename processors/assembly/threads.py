@@ -3,12 +3,12 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable
 
-from otel_bridge.processors.assembly.exchanges import reply_key
-from otel_bridge.processors.assembly.facts import Fact, Invocation
+from otel_bridge.processors.assembly.equivalence import is_same_call
+from otel_bridge.processors.assembly.facts import Fact, JoinedCall
 from otel_bridge.processors.assembly.inputs import only_answers
-from otel_bridge.processors.assembly.likeness import is_same_call
+from otel_bridge.processors.assembly.model_calls import reply_key
 from otel_bridge.processors.assembly.tree import Node, Scope
-from otel_bridge.processors.observations import Call, Item, Result, Text
+from otel_bridge.processors.model.steps import Call, Item, Result, Text
 
 # How many of the conversations that gave one reply are tried, latest first.
 _AUTHORS = 32
@@ -29,10 +29,10 @@ class Thread:
         # How often the conversation has shown each text.
         self.shown: dict[Hashable, int] = {}
         # Its calls by id, and by each way in which they were written.
-        self.calls: dict[Hashable, list[Invocation]] = {}
+        self.calls: dict[Hashable, list[JoinedCall]] = {}
         # The `reply_key` of all that its model said.
         self.said: set[str] = set()
-        self.unanswered: dict[Invocation, None] = {}
+        self.unanswered: dict[JoinedCall, None] = {}
         # What the next fact follows.
         self.frontier: list[Fact] = []
         # The latest reply was text alone.

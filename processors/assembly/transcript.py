@@ -2,22 +2,22 @@
 
 from dataclasses import dataclass
 
-from otel_bridge.processors.assembly import agents, tools
+from otel_bridge.processors.assembly import agents, tool_calls
 from otel_bridge.processors.assembly.conversation import Conversations
-from otel_bridge.processors.assembly.exchanges import model_calls
 from otel_bridge.processors.assembly.executions import executions_of
-from otel_bridge.processors.assembly.facts import Fact, Invocation, Ledger, causes_first
+from otel_bridge.processors.assembly.facts import Fact, JoinedCall, Ledger, causes_first
 from otel_bridge.processors.assembly.gaps import INPUT_FIELD
 from otel_bridge.processors.assembly.manual import merge_manual
+from otel_bridge.processors.assembly.model_calls import model_calls
 from otel_bridge.processors.assembly.tree import Node, Tree
-from otel_bridge.processors.observations import Kind, Step
+from otel_bridge.processors.model.steps import Kind, Step
 
 
 @dataclass(frozen=True, repr=False)
 class Transcript:
     steps: list[Step]
     facts: list[Fact]
-    invocations: list[Invocation]
+    invocations: list[JoinedCall]
     # One node for each model call, tool execution and agent span.
     models: list[Node]
     tools: list[Node]
@@ -34,10 +34,10 @@ def transcribe(steps: list[Step]) -> Transcript:
     executions = executions_of(tree.of_kind(Kind.TOOL))
     tool_nodes = [execution.node for execution in executions]
     agent_nodes = agents.without_twins(tree.of_kind(Kind.AGENT), models)
-    conversations = Conversations(ledger, tools.unasked(tool_nodes, models))
+    conversations = Conversations(ledger, tool_calls.unasked(tool_nodes, models))
     agents.read_conversations(models, agent_nodes, conversations)
     agent_nodes = [node for node in agent_nodes if node.step.operation != agents.CREATE_AGENT]
-    invocation_of = tools.join(executions, ledger)
+    invocation_of = tool_calls.join(executions, ledger)
     for node, missing in conversations.gaps.missing.items():
         status = "completed" if node.step.error is None and not node.step.is_unfinished else "error"
         ledger.add(Fact("lifecycle", {"name": "model_call", "status": status}, node.end_ns, node, missing=missing))
@@ -48,7 +48,7 @@ def transcribe(steps: list[Step]) -> Transcript:
             _keep_within(fact, invocation_of[fact.node.tool_span])
     if manual := [step for step in steps if step.kind is Kind.MANUAL]:
         merge_manual(manual, ledger)
-    tools.settle(
+    tool_calls.settle(
         ledger.invocations, sees_history=not any(INPUT_FIELD in gap for gap in conversations.gaps.missing.values())
     )
     facts = causes_first(sorted(ledger.facts, key=_moment), lambda fact: fact.after)
@@ -72,7 +72,7 @@ def _moment(fact: Fact) -> tuple[int, int]:
     return fact.time_ns, 0
 
 
-def _keep_within(fact: Fact, invocation: Invocation) -> None:
+def _keep_within(fact: Fact, invocation: JoinedCall) -> None:
     """What a tool does, such as running a sub-agent, lies between its call and its result."""
     if invocation.answer and fact is not invocation.answer and fact is not invocation.call:
         fact.after = [*fact.after, invocation.call]

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from otel_bridge.processors.observations import Kind, Step
+from otel_bridge.processors.model.steps import Kind, Step
 
 SpanKey = tuple[str, str]
 

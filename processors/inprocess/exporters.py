@@ -14,8 +14,8 @@ from opentelemetry.sdk.util import BoundedList
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, Status
 
-from otel_bridge.processors.own_secrets import own_redactor, own_tokens
-from otel_bridge.processors.scrubbing import Part, Scrubber
+from otel_bridge.processors.inprocess.own_secrets import own_redactor, own_tokens
+from otel_bridge.processors.masking.telemetry import Part, Scrubber
 from otel_bridge.redaction import RedactionSettings
 
 T = TypeVar("T")

@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from otel_bridge.processors.collector import EvidenceCollector
-from otel_bridge.processors.ids import UNASSIGNED_CASE
+from otel_bridge.processors.inprocess.collector import EvidenceCollector
 from otel_bridge.processors.inprocess.sdk_records import RecordMaker
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.observations import Step
-from otel_bridge.processors.reader import TraceReader
-from otel_bridge.processors.records import Record
+from otel_bridge.processors.model.ids import UNASSIGNED_CASE
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.records import Record
+from otel_bridge.processors.model.steps import Step
+from otel_bridge.processors.reading.reader import TraceReader
 
 _LATEST_RECORDS = 512
 

@@ -8,9 +8,9 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanKind, StatusCode
 
-from otel_bridge.processors.jsontext import Json, valid_text
-from otel_bridge.processors.plain import plain, text_form
-from otel_bridge.processors.records import Origin, Record, SpanEvent
+from otel_bridge.processors.model.jsontext import Json, valid_text
+from otel_bridge.processors.model.python_values import json_value, text_form
+from otel_bridge.processors.model.records import Origin, Record, SpanEvent
 
 
 def _as_otlp(data: bytes) -> str:
@@ -65,7 +65,7 @@ class RecordMaker:
             self._origin(emitted.instrumentation_scope),
             dropped_attributes=getattr(log.attributes, "dropped", 0),
             is_log=True,
-            body=plain(log.body, _as_otlp),
+            body=json_value(log.body, _as_otlp),
         )
         record.attributes = _mapping(log.attributes, record)
         return record
@@ -94,5 +94,5 @@ def _mapping(attributes: Any, record: Record) -> Mapping[str, Json]:
             if not (value.isascii() or _is_unicode(value)):
                 values[key], record.mended = valid_text(value), True
         elif type(value) is not int:
-            values[key] = plain(value, _as_otlp)
+            values[key] = json_value(value, _as_otlp)
     return values if "".join(values).isascii() else {valid_text(key): value for key, value in values.items()}

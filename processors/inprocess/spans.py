@@ -17,16 +17,16 @@ from typing import Any
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
-from otel_bridge.processors.collector import EvidenceCollector, checked_source
-from otel_bridge.processors.dialects import DIALECTS
-from otel_bridge.processors.ids import UNASSIGNED_CASE
-from otel_bridge.processors.inprocess.neighbours import read_log_exporters, read_span_exporters
+from otel_bridge.processors.assembled_run import DEFAULT_SOURCE
+from otel_bridge.processors.inprocess.collector import EvidenceCollector, checked_source
+from otel_bridge.processors.inprocess.journal import notice
 from otel_bridge.processors.inprocess.probe import ContentCaptureProbe
-from otel_bridge.processors.inprocess.tap import Tap
-from otel_bridge.processors.journal import notice
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.observations import Loss, Note
-from otel_bridge.processors.run import DEFAULT_SOURCE
+from otel_bridge.processors.inprocess.raw_exporters import read_log_exporters, read_span_exporters
+from otel_bridge.processors.inprocess.run_records import RunRecords
+from otel_bridge.processors.model.ids import UNASSIGNED_CASE
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.steps import Loss, Note
+from otel_bridge.processors.reading.dialects import DIALECTS
 
 _STRAY = (
     "a GenAI span with no run and no parent ended during this run, and is not in it. If the agent starts threads, "
@@ -35,13 +35,13 @@ _STRAY = (
 _GENAI_KEYS = frozenset().union(*(dialect.MARKERS for dialect in DIALECTS))
 
 _log = logging.getLogger(__name__)
-_Index = dict[int, "weakref.ref[Tap]"]
+_Index = dict[int, "weakref.ref[RunRecords]"]
 
 
 class Binding:
     """What `bind` returns, for `unbind`."""
 
-    def __init__(self, collector: EvidenceCollector, tap: Tap) -> None:
+    def __init__(self, collector: EvidenceCollector, tap: RunRecords) -> None:
         self.collector, self.tap = collector, tap
         self.since_ns = time.time_ns()
         self.is_live = True
@@ -59,7 +59,7 @@ class OTelGenAISpanProcessor(SpanProcessor):
         self._bound: ContextVar[Binding | None] = ContextVar("otel_bridge_bound", default=None)
         self._latest: ContextVar[Binding | None] = ContextVar("otel_bridge_latest", default=None)
         self._lock = threading.Lock()
-        self._taps: weakref.WeakKeyDictionary[EvidenceCollector, weakref.ref[Tap]] = weakref.WeakKeyDictionary()
+        self._taps: weakref.WeakKeyDictionary[EvidenceCollector, weakref.ref[RunRecords]] = weakref.WeakKeyDictionary()
         self._live: weakref.WeakSet[Binding] = weakref.WeakSet()
         # Both hold runs weakly, and lose a run's entries when the run itself is freed.
         self._by_context: _Index = {}
@@ -180,7 +180,7 @@ class OTelGenAISpanProcessor(SpanProcessor):
         """Nothing waits here: a span is in its run as soon as it has ended."""
         return True
 
-    def _inherited(self, span_id: int | None, binding: Binding | None) -> Tap | None:
+    def _inherited(self, span_id: int | None, binding: Binding | None) -> RunRecords | None:
         if span_id and (ref := self._by_span_id.get(span_id)) and (tap := ref()):
             return tap
         binding = binding or self._default
@@ -191,7 +191,7 @@ class OTelGenAISpanProcessor(SpanProcessor):
             raise ValueError("bind an EvidenceCollector, such as context.observe, or None")
         with self._lock:
             if not ((ref := self._taps.get(collector)) and (tap := ref())):
-                tap = Tap(collector.journal)
+                tap = RunRecords(collector.journal)
                 self._taps[collector] = tap.ref
                 collector.telemetry_source = self.source
                 weakref.finalize(tap, _forget, tap.ref, self._by_context, self._by_span_id, tap.span_ids).atexit = False
@@ -213,7 +213,7 @@ def _scratch() -> EvidenceCollector:
     return EvidenceCollector(run_id="run-unassigned", case_id=UNASSIGNED_CASE)
 
 
-def _forget(ref: "weakref.ref[Tap]", by_context: _Index, by_span_id: _Index, span_ids: set[int]) -> None:
+def _forget(ref: "weakref.ref[RunRecords]", by_context: _Index, by_span_id: _Index, span_ids: set[int]) -> None:
     for index, keys in ((by_context, by_context.copy()), (by_span_id, span_ids)):
         for key in keys:
             if index.get(key) is ref:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from otel_bridge.processors.assembly.limits import MAX_DOCUMENT_BYTES, MAX_EVENTS, MAX_TEXT_CHARS, shorten
 from otel_bridge.processors.assembly.transcript import Transcript
-from otel_bridge.processors.emitters import Emitter, identify
-from otel_bridge.processors.ids import CASE_PATTERN, RUN_PATTERN
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.observations import Kind, Loss, Step
+from otel_bridge.processors.model.contract import MAX_DOCUMENT_BYTES, MAX_EVENTS, MAX_TEXT_CHARS, shorten
+from otel_bridge.processors.model.ids import CASE_PATTERN, RUN_PATTERN
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.steps import Kind, Loss, Step
+from otel_bridge.processors.reading.emitters import Emitter, identify
 
 CONTENT_OFF = "content_not_captured"
 _MAX_SPANS, _MAX_DETAILS, _MAX_DETAIL_CHARS, _MAX_EMITTERS = 50, 10, 1000, 20

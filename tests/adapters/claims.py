@@ -18,7 +18,7 @@ from opentelemetry.sdk.trace import TracerProvider
 
 from otel_bridge import EvidenceCollector
 from otel_bridge.adapters.otel import OTelGenAISpanProcessor
-from otel_bridge.processors.evidence import faults_of
+from otel_bridge.processors.model.evidence import faults_of
 from tests.corpus.script import Comparison
 from tests.support.evidence import events_of, story
 from tests.support.scripted_model import SCENARIOS, ScriptedTools, scripted_model

@@ -10,7 +10,7 @@ from pydantic_core import PydanticUndefined
 
 from otel_bridge.config import Config
 from otel_bridge.config.section import section_of
-from otel_bridge.processors.observations import Loss
+from otel_bridge.processors.model.steps import Loss
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]

@@ -11,10 +11,10 @@ import re
 import pytest
 
 from otel_bridge.otlp import Export, decode
-from otel_bridge.processors.batches import BatchReader
-from otel_bridge.processors.emitters import identify
-from otel_bridge.processors.observations import Loss
-from otel_bridge.processors.run import Run
+from otel_bridge.processors.assembled_run import Run
+from otel_bridge.processors.masking.batches import BatchReader
+from otel_bridge.processors.model.steps import Loss
+from otel_bridge.processors.reading.emitters import identify
 from otel_bridge.redaction import Redactor
 from tests.corpus.script import Comparison
 from tests.support.corpus import CAPTURES, load

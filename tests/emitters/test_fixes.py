@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from otel_bridge.processors.emitters import capture_environment
+from otel_bridge.processors.reading.emitters import capture_environment
 from tests.corpus.script import Comparison, stages
 from tests.emitters.record import play
 from tests.support.scripted_model import SCENARIOS

@@ -17,7 +17,7 @@ from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
-from otel_bridge.otlp.messages import GRPC_SERVICES
+from otel_bridge.otlp.protos import GRPC_SERVICES
 from otel_bridge.store import StoreUnavailableError
 from tests.support.evidence import events_of, story
 from tests.support.server import running_bridge, wait_for

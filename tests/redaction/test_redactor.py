@@ -12,7 +12,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otel_bridge.redaction import RedactionSettings, Redactor, Sweeper, decoding, placeholders
+from otel_bridge.redaction import RedactionSettings, Redactor, Sweeper, placeholders
+from otel_bridge.redaction.matching import escapes
 from tests.redaction.fakes import IBAN, KEY, b64, fill, learn, masked, redact
 
 TOKEN, OTHER_TOKEN = fill("ghp_<a36>"), fill("ghp_<a36>", 1)
@@ -232,9 +233,9 @@ ESCAPES = [
 @settings(max_examples=500, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.sampled_from([*ESCAPES, "\\u0022", "\\f", "\\u001b[0m", "\\x1b[0m", "&amp;"]), max_size=6))
 def test_the_quick_way_to_decode_escapes_agrees_with_the_slow(pieces):
-    data = decoding.encode("".join(pieces))
-    like_json = not re.search(decoding.UNLIKE_JSON_TRIGGER.encode(), data)
-    assert decoding.unescaped(data, like_json=like_json).data == decoding.unescaped(data).data
+    data = escapes.encode("".join(pieces))
+    like_json = not re.search(escapes.UNLIKE_JSON_TRIGGER.encode(), data)
+    assert escapes.unescaped(data, like_json=like_json).data == escapes.unescaped(data).data
 
 
 @pytest.mark.parametrize("keep", ["CANARY-7f3a-[0-9a-f]{16}", r"OTHER-1|CANARY\-7f3a\-91c04be27d58a6f3"])

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from otel_bridge.redaction import placeholders
-from otel_bridge.redaction.shapes import SHAPES, SHORTEST_SHAPE
+from otel_bridge.redaction.rules.shapes import SHAPES, SHORTEST_SHAPE
 from tests.redaction.fakes import b64, fill, masked, redact
 
 UUID = "<h8>-<h4>-<h4>-<h4>-<h12>"

@@ -8,7 +8,7 @@ from sqlalchemy import func, select, text
 
 from otel_bridge.store import RunFilter, Store, StoreError
 from otel_bridge.store.deleting import stored_bytes
-from otel_bridge.store.schema import chunks, metadata, runs
+from otel_bridge.store.tables import chunks, metadata, runs
 from tests.support.disk import everything_stored
 from tests.support.evidence import finding_ids, store_exports, story
 from tests.support.telemetry import Trace, assistant, fake_password, traces_body, user

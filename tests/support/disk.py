@@ -6,7 +6,7 @@ from pathlib import Path
 import zstandard
 from sqlalchemy import select
 
-from otel_bridge.store.schema import metadata
+from otel_bridge.store.tables import metadata
 
 
 def _with_frames(data):

@@ -3,8 +3,8 @@
 import json
 
 from otel_bridge.otlp import Export, decode
-from otel_bridge.processors.batches import BatchReader
-from otel_bridge.processors.evidence import faults_of
+from otel_bridge.processors.masking.batches import BatchReader
+from otel_bridge.processors.model.evidence import faults_of
 from otel_bridge.redaction import Redactor
 from otel_bridge.store import Store
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import httpx
 
-from otel_bridge.bridge import Bridge
 from otel_bridge.config import load_config
+from otel_bridge.server.bridge import Bridge
 
 ANY_PORT = "127.0.0.1:0"
 # To trim its pool, httpx may close a connection that it has just given to another thread.
@@ -66,7 +66,9 @@ def running_bridge(data_dir, settings=None):
         "receivers.otlp.protocols.http.endpoint": ANY_PORT,
     }
     with Bridge(load_config(None, overrides | (settings or {}))).running() as bridge:
-        client = Client(bridge.otlp_http_url, bridge.otlp_grpc_url, bridge.api_url, bridge.token)
+        client = Client(
+            bridge.addresses.otlp_http_url, bridge.addresses.otlp_grpc_url, bridge.addresses.api_url, bridge.token
+        )
         client.bridge = bridge
         with client.http:
             yield client

@@ -5,7 +5,7 @@ import secrets
 
 import httpx
 
-from otel_bridge.processors.evidence import faults_of
+from otel_bridge.processors.model.evidence import faults_of
 from tests.support.server import SHARED_BY_THREADS
 
 PATH = "/v1/agent/invocations"

@@ -13,7 +13,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyVa
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 
-from otel_bridge.otlp.messages import RECORDS, REQUESTS
+from otel_bridge.otlp.protos import RECORDS, REQUESTS
 
 EPOCH_NS = 1_767_225_600 * 10**9
 _span_ids = itertools.count(1)

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from otel_bridge import create_target_server
-from otel_bridge.target.invocation import RequestError, parse_invocation
+from otel_bridge.target.protocol.invocation import RequestError, parse_invocation
 from tests.support.evidence import story
 from tests.support.server import wait_for
 from tests.support.target import PATH, error_of, invocation, new_token

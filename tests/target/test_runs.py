@@ -211,7 +211,7 @@ def test_a_thread_past_its_time_limit_keeps_its_place_and_what_it_does_later_is_
 
 
 def test_a_span_that_ends_just_after_invoke_is_in_the_document(start, monkeypatch):
-    monkeypatch.setattr("otel_bridge.target.runs.GRACE_SECONDS", 60)
+    monkeypatch.setattr("otel_bridge.target.function_runs.GRACE_SECONDS", 60)
     sdk = Sdk()
 
     def agent(context):
@@ -250,7 +250,7 @@ def test_a_second_target_on_the_same_store_leaves_the_firsts_runs_alone(start):
 
 
 def test_shutdown_seals_a_run_that_outlasts_the_wait(start, monkeypatch):
-    monkeypatch.setattr("otel_bridge.web.DRAIN_SECONDS", 0.1)
+    monkeypatch.setattr("otel_bridge.web.listening.DRAIN_SECONDS", 0.1)
     started, release = threading.Event(), threading.Event()
 
     def invoke(context):

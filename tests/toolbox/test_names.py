@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 pytest.importorskip("mcp")
 
-from otel_bridge.toolbox.names import assign_names
+from otel_bridge.toolbox.function_names import assign_names
 
 words = st.text("ab_.é ", max_size=4) | st.sampled_from(["a__b", "x" * 64, "x" * 65, "x" * 66, "\ud800"])
 origins = st.lists(st.tuples(words, words), unique=True, max_size=12)

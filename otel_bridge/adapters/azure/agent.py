@@ -11,10 +11,18 @@ from openai import APIConnectionError, InternalServerError, omit
 from openai.types.responses import ResponseInputParam
 from opentelemetry.trace import Span, SpanKind
 
-from otel_bridge.adapters.azure.responses import BING, Citation, FunctionCall, Json, Response, result_part, text_part
+from otel_bridge.adapters.azure.responses import (
+    BING,
+    Citation,
+    FunctionCall,
+    Json,
+    ServiceAnswer,
+    result_part,
+    text_part,
+)
 from otel_bridge.toolbox import ErrorType, Toolbox, ToolboxError, ToolResult
 from otel_bridge.toolbox.content import valid_unicode
-from otel_bridge.toolbox.spans import NOT_OBSERVABLE
+from otel_bridge.toolbox.tracing import NOT_OBSERVABLE
 
 logger = logging.getLogger(__name__)
 
@@ -128,7 +136,9 @@ class AzureAgent:
             conversation.owed[index] = call, _CANCELLED
             conversation.owed[index] = call, await self._toolbox.call(call.name, call.arguments, call_id=call.call_id)
 
-    async def _ask(self, version: AgentVersionDetails, conversation: Conversation, text: str | None = None) -> Response:
+    async def _ask(
+        self, version: AgentVersionDetails, conversation: Conversation, text: str | None = None
+    ) -> ServiceAnswer:
         items: ResponseInputParam = []
         shown = list(conversation.history)
         for call, result in conversation.owed:
@@ -162,7 +172,7 @@ class AzureAgent:
 
     async def _request(
         self, version: AgentVersionDetails, previous_id: str | None, items: ResponseInputParam, span: Span
-    ) -> Response:
+    ) -> ServiceAnswer:
         reference = {"type": "agent_reference", "name": self.name, "version": version.version}
         try:
             raw = await self._openai.responses.with_raw_response.create(
@@ -171,7 +181,7 @@ class AzureAgent:
         except (APIConnectionError, InternalServerError, asyncio.CancelledError):
             span.set_attribute(NOT_OBSERVABLE, _ATTEMPT_UNSEEN)
             raise
-        response = Response(raw.http_response.json())
+        response = ServiceAnswer(raw.http_response.json())
         facts = {
             "gen_ai.response.id": response.id,
             "gen_ai.response.model": response.model,
@@ -184,7 +194,7 @@ class AzureAgent:
         return response
 
 
-def _unseen(response: Response, *, retried: bool) -> str | None:
+def _unseen(response: ServiceAnswer, *, retried: bool) -> str | None:
     sentences = [
         _BING_UNSEEN if tool == BING else f"The {tool} tool ran on Azure; only what the service reports of it is known."
         for tool in sorted(response.server_tools)
@@ -194,7 +204,7 @@ def _unseen(response: Response, *, retried: bool) -> str | None:
     return " ".join(sentences) or None
 
 
-def _reply(responses: list[Response]) -> Reply:
+def _reply(responses: list[ServiceAnswer]) -> Reply:
     return Reply(
         text=responses[-1].text,
         citations=tuple(responses[-1].citations),

@@ -31,7 +31,7 @@ class FunctionCall:
     arguments: str = field(repr=False)
 
 
-class Response:
+class ServiceAnswer:
     """One answer of the service: the calls that it asks for, and what it said and did itself."""
 
     def __init__(self, body: Json) -> None:

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import IO
 
 from otel_bridge.adapters.codex.notifications import observe_codex_notification
-from otel_bridge.config.codex import CodexSettings
-from otel_bridge.processors.collector import EvidenceCollector
-from otel_bridge.processors.jsontext import Json, dump, load
-from otel_bridge.processors.observations import Loss
-from otel_bridge.processors.payloads import Object, object_of, text_of
-from otel_bridge.processors.plain import text_form
+from otel_bridge.config.codex_section import CodexSettings
+from otel_bridge.processors.inprocess.collector import EvidenceCollector
+from otel_bridge.processors.model.jsontext import Json, dump, load
+from otel_bridge.processors.model.python_values import text_form
+from otel_bridge.processors.model.steps import Loss
+from otel_bridge.processors.reading.payloads import Object, object_of, text_of
 
 _MAX_LINE_BYTES = 256 << 20
 _MAX_STDERR_BYTES = 1 << 20

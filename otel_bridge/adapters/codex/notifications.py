@@ -13,10 +13,11 @@ from weakref import WeakKeyDictionary, proxy
 from msgspec.structs import replace
 
 from otel_bridge.adapters.recording import ItemWriter, sparing_agent
-from otel_bridge.processors.collector import EvidenceCollector
-from otel_bridge.processors.jsontext import Json
-from otel_bridge.processors.observations import Call, Item, Loss, Result, Text
-from otel_bridge.processors.payloads import (
+from otel_bridge.processors.inprocess.collector import EvidenceCollector
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.python_values import json_value
+from otel_bridge.processors.model.steps import Call, Item, Loss, Result, Text
+from otel_bridge.processors.reading.payloads import (
     Object,
     first_of,
     list_of,
@@ -26,8 +27,7 @@ from otel_bridge.processors.payloads import (
     read_messages,
     text_of,
 )
-from otel_bridge.processors.payloads.items import without_bytes
-from otel_bridge.processors.plain import plain
+from otel_bridge.processors.reading.payloads.items import without_bytes
 
 # For each kind of item that is a call: the keys of its arguments, and those of its outcome.
 _CALLS = {
@@ -235,7 +235,7 @@ def observe_codex_notification(message: Mapping[str, Any], observe: EvidenceColl
     with sparing_agent(observe, "codex"):
         if "id" in message or "method" not in message:
             return
-        params = object_of(plain(message.get("params")))
+        params = object_of(json_value(message.get("params")))
         with _lock:
             threads, thread_id = _threads.setdefault(observe, {}), text_of(params.get("threadId"))
             if thread_id not in threads:

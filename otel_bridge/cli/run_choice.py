@@ -1,0 +1,135 @@
+"""Where `runs`, `show` and `report` read from: the options that they share, and the choice of a run."""
+
+import io
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option, plain_errors, target_option
+from otel_bridge.processors.model.ids import RUN_PATTERN, is_run_id
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from otel_bridge.query.sources import Source
+
+LATEST = "latest"
+_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+_PARAMETERS = (
+    click.argument("files", nargs=-1, type=_FILE),
+    data_dir_option,
+    config_option,
+    target_option,
+    click.option("--url", help="Read from a server, such as http://127.0.0.1:8091."),
+    click.option("--token-file", type=click.Path(dir_okay=False, path_type=Path), help="The token for --url."),
+    click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts."),
+)
+
+
+def source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds `as_json`, and the fields of Place."""
+    for parameter in reversed(_PARAMETERS):
+        command = parameter(command)
+    return command
+
+
+@dataclass(frozen=True)
+class RunLocation:
+    files: tuple[Path, ...] = ()
+    data_dir: Path | None = None
+    config_file: Path | None = None
+    target: str | None = None
+    url: str | None = None
+    token_file: Path | None = None
+
+    @contextmanager
+    def opened(self) -> Iterator[list["Source"]]:
+        """One source, or with no option every local store. Exits 1 at the end if part of a file was unreadable."""
+        from otel_bridge.cli.convert import read_files
+        from otel_bridge.query.sources import FileSource, ServerSource, StoreSource
+        from otel_bridge.store import Store
+        from otel_bridge.tokens import read_bearer_token
+
+        named = {"FILES": self.files, "--data-dir": self.data_dir, "--target": self.target, "--url": self.url}
+        if len(given := [name for name, value in named.items() if value]) > 1:
+            raise click.UsageError(f"Read from one place, not from both {given[0]} and {given[1]}.")
+        if bool(self.url) != bool(self.token_file):
+            raise click.UsageError("--url and --token-file go together.")
+        is_whole = True
+        with plain_errors(), ExitStack() as stack:
+            if self.files:
+                conversion, is_whole = read_files(self.files, self.config_file)
+                yield [FileSource(conversion.runs())]
+            elif self.url and self.token_file:
+                yield [stack.enter_context(ServerSource(self.url, read_bearer_token(self.token_file)))]
+            else:
+                yield [StoreSource(stack.enter_context(Store(place)), place) for place in self.stores()]
+        if not is_whole:
+            sys.exit(1)
+
+    def stores(self) -> list[Path | str]:
+        """Those that exist, of which there is at least one. Raises ValueError."""
+        from otel_bridge.config import load_config
+        from otel_bridge.store.database import FILE_NAME
+        from otel_bridge.tokens import default_data_dir
+
+        targets = {file.parent.name: file.parent for file in sorted(default_data_dir().glob(f"targets/*/{FILE_NAME}"))}
+        if self.target:
+            if self.target not in targets:
+                raise ValueError(f"No local Target is called {self.target}. There are: {', '.join(targets) or 'none'}.")
+            return [targets[self.target]]
+        evidence = load_config(self.config_file, {DATA_DIR_KEY: self.data_dir}).exporters.evidence
+        if evidence.database_url and not self.data_dir:
+            return [evidence.store_location]
+        folders = [evidence.data_dir, *([] if self.data_dir or self.config_file else targets.values())]
+        if not (found := [folder for folder in folders if (folder / FILE_NAME).is_file()]):
+            raise ValueError(
+                f"There is no store in {evidence.data_dir}. Name its folder with --data-dir, a server with --url, "
+                "or OTLP files."
+            )
+        return [*found]
+
+
+@contextmanager
+def opened_run(run: str, options: dict[str, Any]) -> Iterator[tuple["Source", str]]:
+    """The run's source and id. `run` is an id, `latest`, or the first of some files that hold one run."""
+    from otel_bridge.query.sources import newest_runs
+
+    is_file = run != LATEST and not is_run_id(run)
+    if is_file and run != "-" and not Path(run).is_file():
+        raise click.BadParameter(f"it is not a run id ({RUN_PATTERN}), '{LATEST}' or a file", param_hint="RUN")
+    place = RunLocation(**options)
+    with replace(place, files=(Path(run),) * is_file + place.files).opened() as sources:
+        if is_run_id(run):
+            found = [(source, run) for source in sources if source.has(run)]
+        else:
+            found = [(source, summary["run_id"]) for source, summary in newest_runs(sources, 5 if is_file else 1)]
+        if not found:
+            places = " or ".join(source.name for source in sources)
+            raise ValueError(f"There is no run {f'{run} ' if is_run_id(run) else ''}in {places}.")
+        if len(found) > 1 and is_file:
+            raise ValueError(f"The files hold several runs. Name one first: {', '.join(name for _, name in found)}.")
+        if len(found) > 1:
+            places = " and ".join(source.name for source, _ in found)
+            raise ValueError(f"There is a {run} in {places}. Choose with --target or --data-dir.")
+        yield found[0]
+
+
+def console() -> "Console":
+    from rich.console import Console
+
+    # A pipe on Windows is not UTF-8, and one character must not cost the transcript.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    return Console()
+
+
+def print_json(value: object) -> None:
+    # All ASCII, so that no agent text can steer the terminal.
+    click.echo(json.dumps(value, indent=2))

@@ -1,0 +1,1 @@
+"""Reads runs, wherever they are kept."""

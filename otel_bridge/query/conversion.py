@@ -1,0 +1,60 @@
+"""Runs from OTLP files, with no server and no store."""
+
+import secrets
+from collections.abc import Iterator
+from typing import IO
+
+from otel_bridge.otlp import Export, UndecodableError, decode
+from otel_bridge.otlp.files import read_exports
+from otel_bridge.processors.assembled_run import Run, split_runs
+from otel_bridge.processors.masking.batches import BatchReader
+from otel_bridge.processors.masking.masker import sweep_steps
+from otel_bridge.processors.model.attribution import runs_of
+from otel_bridge.processors.model.steps import Step
+from otel_bridge.redaction import RedactionSettings, Redactor, Secret, Sweeper
+
+
+class Conversion:
+    """Add every file, then take the runs. Fingerprints are under a key of this conversion's own."""
+
+    def __init__(
+        self, settings: RedactionSettings | None = None, run_id: str | None = None, case_id: str | None = None
+    ) -> None:
+        """`run_id` and `case_id` count as an export's headers do."""
+        self._redactor = Redactor(settings, key=secrets.token_bytes(32))
+        self._reader = BatchReader(self._redactor)
+        self._headers = run_id, case_id
+        self._traces: dict[str, list[Step]] = {}
+        self._learned: dict[str, set[Secret]] = {}
+
+    def add(self, stream: IO[bytes]) -> list[str]:
+        """Returns what could not be read. The rest is kept."""
+        faults = []
+        for place, export in read_exports(stream):
+            try:
+                if isinstance(export, UndecodableError):
+                    raise export
+                records = decode(Export(export.signal, export.body, export.is_json, *self._headers))
+            except UndecodableError as error:
+                faults.append(f"{place}: {error}" if place else str(error))
+                continue
+            for batch in self._reader.read(records):
+                self._traces.setdefault(batch.key, []).extend(batch.steps)
+                if batch.learned:
+                    self._learned.setdefault(batch.key, set()).update(batch.learned)
+        return faults
+
+    def runs(self) -> Iterator[Run]:
+        """In order of their start."""
+        known: dict[str, set[Secret]] = {}
+        for trace, learned in self._learned.items():
+            for run_id in set(runs_of(self._traces[trace])):
+                known.setdefault(run_id, set()).update(learned)
+        runs, strays = split_runs(self._traces.values())
+        for run_id in sorted(
+            runs, key=lambda run_id: (min(step.start_ns or step.end_ns for step in runs[run_id]), run_id)
+        ):
+            steps = runs[run_id]
+            if run_id in known:
+                steps = sweep_steps(steps, Sweeper(self._redactor.key, known[run_id]))
+            yield Run(run_id, steps, strays=strays.get(run_id, ()))

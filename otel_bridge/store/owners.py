@@ -1,0 +1,106 @@
+"""Seals the runs that a crash cut off, and leaves those that another live process is running."""
+
+import logging
+import re
+import secrets
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import func, select
+
+from otel_bridge.processors.masking.batches import Batch
+from otel_bridge.processors.model.steps import Kind, Loss, Note, Step
+from otel_bridge.store.database import Database
+from otel_bridge.store.store import Store
+
+_log = logging.getLogger(__name__)
+_REPLICA = re.compile(r"replica-([0-9a-f]{15})")
+
+
+@contextmanager
+def ownership(store: Store, data_dir: Path) -> Iterator[str]:
+    """Seals the runs that dead bridges left, and gives the name under which this one reserves its own."""
+    database = store.database
+    owner = Owner(data_dir) if database.is_sqlite else Replica(database)
+    with closing(owner):
+        seal_interrupted(store, owner.is_gone)
+        yield owner.name
+
+
+class Replica:
+    """As `Owner`, across machines: an advisory lock, which PostgreSQL frees when its session ends."""
+
+    def __init__(self, database: Database) -> None:
+        key = secrets.randbits(60)
+        self.name = f"replica-{key:015x}"
+        self._database, self._held = database, ExitStack()
+        session = self._held.enter_context(database.read())
+        # The pool would keep the session, and so the lock.
+        self._held.callback(session.invalidate)
+        session.execute(select(func.pg_advisory_lock(key)))
+        session.commit()
+
+    def is_gone(self, name: str) -> bool:
+        if not (match := _REPLICA.fullmatch(name)):
+            return False
+        with self._database.read() as connection:
+            return bool(connection.scalar(select(func.pg_try_advisory_xact_lock(int(match[1], 16)))))
+
+    def close(self) -> None:
+        self._held.close()
+
+
+class Owner:
+    """This process's name for `Store.reserve`, and a lock in the data directory that shows it to be alive."""
+
+    def __init__(self, data_dir: Path | None) -> None:
+        """None is for a store in memory, which no other process sees."""
+        self.name = secrets.token_hex(8)
+        self._folder = data_dir and data_dir / "owners"
+        self._lock = None
+        if self._folder:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._lock = _locked(self._folder / self.name)
+
+    def is_gone(self, name: str) -> bool:
+        """Whether the process of that name, which used this data directory, has ended."""
+        if not self._folder or name == self.name:
+            return False
+        try:
+            _locked(self._folder / name).close()
+        except sqlite3.OperationalError:
+            return False
+        (self._folder / name).unlink(missing_ok=True)
+        return True
+
+    def close(self) -> None:
+        if self._folder and self._lock:
+            self._lock.close()
+            (self._folder / self.name).unlink(missing_ok=True)
+
+
+def _locked(path: Path) -> sqlite3.Connection:
+    """SQLite's file lock works on every platform, and ends with its process."""
+    connection = sqlite3.connect(path, timeout=0, isolation_level=None, check_same_thread=False)
+    try:
+        connection.executescript("PRAGMA journal_mode=OFF; BEGIN EXCLUSIVE")
+    except sqlite3.OperationalError:
+        connection.close()
+        raise
+    return connection
+
+
+def seal_interrupted(store: Store, is_gone: Callable[[str], bool]) -> list[str]:
+    """Seals each reserved run whose owner is gone, with what was stored of it and a note. Returns their ids."""
+    owners = store.unsealed()
+    gone = {owner for owner in set(owners.values()) if is_gone(owner)}
+    run_ids = [run_id for run_id, owner in owners.items() if owner in gone]
+    for run_id in run_ids:
+        # It has no time, so that the run doesn't seem to have lasted until now.
+        note = Note(Loss.INTERRUPTED, "the Target stopped before the run ended.")
+        store.write([Batch([Step("", "", "", 0, 0, Kind.NOTICE, run_id, notes=(note,))])])
+        store.seal(run_id)
+        _log.warning("%s was cut off when the Target stopped, and is sealed as interrupted", run_id)
+    return run_ids

@@ -1,0 +1,169 @@
+"""The Target's own routes: who may start a run, how many run at once, and that an id runs only once."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from otel_bridge.api.routes import guarded
+from otel_bridge.errors import StoreError
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.python_values import json_value
+from otel_bridge.store import Store
+from otel_bridge.target.protocol.invocation import (
+    DEFAULT_CONNECTOR,
+    INVOCATION_PATH,
+    MAX_REQUEST_BYTES,
+    PROTOCOL,
+    Answer,
+    Invocation,
+    RequestError,
+    parse_invocation,
+)
+from otel_bridge.web.blocking import in_thread
+from otel_bridge.web.replies import error_response, json_response
+
+Health = Mapping[str, object] | Callable[[], Mapping[str, object]] | None
+
+_log = logging.getLogger(__name__)
+
+
+class RunFailedError(Exception):
+    """The agent failed. Whoever raises it has recorded and logged the cause, which the caller is never sent.
+
+    An agent that could not be stopped keeps its place among the running until `still_running` is done.
+    """
+
+    def __init__(self, still_running: "asyncio.Future[Any] | None" = None) -> None:
+        super().__init__("the run failed")
+        self.still_running = still_running
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Target:
+    """Belongs to one event loop. The routes that read evidence are `api.routes.read_routes`."""
+
+    target_id: str
+    token: str
+    store: Store
+    # Takes the run's id with `store.reserve`, and returns what that does. It is called off the event loop.
+    reserve: Callable[[Invocation], bool]
+    # Runs the agent and seals the run, also when it fails or is cancelled. Raises RunFailedError.
+    execute: Callable[[Invocation], Awaitable[Answer]]
+    connector_id: str = DEFAULT_CONNECTOR
+    has_evidence: bool = True
+    max_concurrent_runs: int = 1
+    max_request_bytes: int = MAX_REQUEST_BYTES
+    # More for /healthz to say. A function is called off the event loop.
+    health: Health = None
+    _active: set[str] = field(default_factory=set, init=False)
+    _tasks: set["asyncio.Task[Answer]"] = field(default_factory=set, init=False)
+
+    @property
+    def level(self) -> str:
+        return "L2" if self.has_evidence else "L1"
+
+    def routes(self) -> list[BaseRoute]:
+        invoke = guarded(INVOCATION_PATH, self._invoke, self.token)
+        return [Route("/healthz", self._health), Route(invoke.path, invoke.endpoint, methods=["POST"])]
+
+    async def stop(self) -> None:
+        """Cancels the runs that are left once the server has drained, and waits until they are sealed."""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _health(self, request: Request) -> Response:
+        try:
+            details = json_value(dict((await in_thread(self.health) if callable(self.health) else self.health) or {}))
+        except Exception as error:
+            _log.error("the health function raised %s", type(error).__name__)
+            return error_response(500, "internal_error", "The health check failed.")
+        own = {
+            "status": "ok",
+            "target_id": self.target_id,
+            "connector_id": self.connector_id,
+            "invocation_protocol": PROTOCOL,
+            "invocation_path": INVOCATION_PATH,
+            "evidence": self.level,
+            "active_runs": len(self._active),
+            "max_concurrent_runs": self.max_concurrent_runs,
+        }
+        return json_response(details | own)
+
+    async def _invoke(self, request: Request) -> Response:
+        try:
+            invocation = parse_invocation(await self._body(request), request.headers)
+            # The run outlives its request: a caller that hangs up must not leave it unsealed.
+            task = asyncio.create_task(self._run(invocation))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+            return json_response(self._response(invocation, await asyncio.shield(task)))
+        except RequestError as error:
+            return error_response(error.status, error.code, str(error))
+        except RunFailedError:
+            return error_response(502, "target_execution_failed", "The agent failed. See the Target's log.")
+        except StoreError as error:
+            _log.error("could not keep a run: %s", error)
+            return error_response(500, "internal_error", "The Target could not keep the run.")
+
+    async def _body(self, request: Request) -> bytes:
+        if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+            raise RequestError(415, "unsupported_media_type", "The Content-Type must be application/json.")
+        too_large = RequestError(413, "request_too_large", f"The body is over {self.max_request_bytes:,} bytes.")
+        if int(request.headers.get("content-length", 0)) > self.max_request_bytes:
+            raise too_large
+        body = bytearray()
+        try:
+            async for piece in request.stream():
+                body += piece
+                if len(body) > self.max_request_bytes:
+                    raise too_large
+        except ClientDisconnect:
+            raise RequestError(400, "invalid_json", "The body was cut short.") from None
+        return bytes(body)
+
+    async def _run(self, invocation: Invocation) -> Answer:
+        run_id = invocation.run_id
+        reused = RequestError(409, "run_id_reused", "This run_id was used before. Send a new one.")
+        # A used id is refused as used even while the Target is busy, and never takes a place.
+        if await in_thread(self.store.version, run_id) or run_id in self._active:
+            raise reused
+        if len(self._active) >= self.max_concurrent_runs:
+            raise RequestError(503, "target_busy", "The Target is busy. Try again; the run_id is still free.")
+        self._active.add(run_id)
+        still_running = None
+        try:
+            if not await in_thread(self.reserve, invocation):
+                raise reused
+            return await self.execute(invocation)
+        except RunFailedError as failure:
+            still_running = failure.still_running
+            raise
+        finally:
+            if still_running and not still_running.done():
+                still_running.add_done_callback(lambda _: self._active.discard(run_id))
+            else:
+                self._active.discard(run_id)
+
+    def _response(self, invocation: Invocation, answer: Answer) -> dict[str, Json]:
+        own = {"target_id": self.target_id, "connector_id": self.connector_id, "evidence_level": self.level}
+        response: dict[str, Json] = {
+            "schema_version": PROTOCOL,
+            "run_id": invocation.run_id,
+            "case_id": invocation.case_id,
+            "task_id": invocation.task_id,
+            "status": "completed",
+            "final_response": answer.final_response,
+            "metadata": {**answer.metadata, **own},
+        }
+        if self.has_evidence:
+            response["evidence_ref"] = f"/v1/evidence/{invocation.run_id}"
+        if answer.usage is not None:
+            response["usage"] = answer.usage
+        return response

@@ -1,0 +1,111 @@
+"""What tells an agent which run it is in, and where to send its telemetry."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote, urlsplit
+
+from otel_bridge.config import Config
+from otel_bridge.processors.model.ids import CASE_ATTRIBUTE, CASE_HEADER, RUN_ATTRIBUTE, RUN_HEADER
+from otel_bridge.processors.reading.emitters import capture_environment
+from otel_bridge.processors.report.findings import RAISED_LIMITS
+
+_CAPTURE, _OPT_IN = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "OTEL_SEMCONV_STABILITY_OPT_IN"
+_PROMPT_AND_WHOLE = RAISED_LIMITS | {
+    "OTEL_TRACES_SAMPLER": "always_on",
+    "OTEL_BSP_SCHEDULE_DELAY": "100",
+    "OTEL_BLRP_SCHEDULE_DELAY": "100",
+    # A full queue sheds records and tells nobody.
+    "OTEL_BSP_MAX_QUEUE_SIZE": "100000",
+    "OTEL_BLRP_MAX_QUEUE_SIZE": "100000",
+}
+# These win over the general variables, and would send the telemetry elsewhere.
+_BY_SIGNAL = {
+    f"OTEL_EXPORTER_OTLP_{signal}_{option}"
+    for signal in ("TRACES", "LOGS")
+    for option in ("ENDPOINT", "PROTOCOL", "HEADERS", "INSECURE")
+}
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """A run's ids, and the sampled trace that the bridge opens for it."""
+
+    run_id: str
+    case_id: str
+    trace_id: str = field(default_factory=lambda: secrets.token_hex(16))
+    span_id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    @property
+    def traceparent(self) -> str:
+        return f"00-{self.trace_id}-{self.span_id}-01"
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"traceparent": self.traceparent, RUN_HEADER: self.run_id, CASE_HEADER: self.case_id}
+
+
+@dataclass(frozen=True)
+class Destination:
+    url: str
+    protocol: str = "http/protobuf"
+    token: str | None = field(default=None, repr=False)
+
+
+def without_secrets(environment: Mapping[str, str], config: Config, token: str) -> dict[str, str]:
+    """The environment without what would let an agent read or change evidence: the token and the database's URL."""
+    database_url = config.exporters.evidence.database_url
+    values = [token, database_url.get_secret_value()] if database_url else [token]
+    return {
+        name: value
+        for name, value in environment.items()
+        if name != "AIBEAT_TARGET_TOKEN_FILE" and not any(secret in value for secret in values)
+    }
+
+
+def with_telemetry(environment: Mapping[str, str], run: RunContext, destination: Destination) -> dict[str, str]:
+    """The environment in which an OpenTelemetry SDK sends all of a run to `destination`, promptly."""
+    result = {name: value for name, value in environment.items() if name not in _BY_SIGNAL} | _PROMPT_AND_WHOLE
+    result |= {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": destination.url,
+        "OTEL_EXPORTER_OTLP_PROTOCOL": destination.protocol,
+        "TRACEPARENT": run.traceparent,
+        "AIBEAT_RUN_ID": run.run_id,
+        "AIBEAT_CASE_ID": run.case_id,
+    }
+    headers = {RUN_HEADER: run.run_id, CASE_HEADER: run.case_id}
+    headers |= {"authorization": f"Bearer {destination.token}"} if destination.token else {}
+    _set_pairs(result, "OTEL_EXPORTER_OTLP_HEADERS", headers)
+    _set_pairs(result, "OTEL_RESOURCE_ATTRIBUTES", {RUN_ATTRIBUTE: run.run_id, CASE_ATTRIBUTE: run.case_id})
+    for name in result.keys() & {"OTEL_TRACES_EXPORTER", "OTEL_LOGS_EXPORTER"}:
+        result[name] = _joined(result[name], "otlp", without={"none"})
+    # Exporters obey the proxy variables, even for loopback.
+    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy") for name in result):
+        direct = result.get("no_proxy") or result.get("NO_PROXY", "")
+        if direct != "*":
+            result["no_proxy"] = result["NO_PROXY"] = _joined(direct, urlsplit(destination.url).hostname or "")
+    return result
+
+
+def with_content(environment: Mapping[str, str]) -> dict[str, str]:
+    """The environment with the emitters' content switches on."""
+    switches = capture_environment()
+    # No one value of this variable suits every emitter, so the user's own choice stands, unless it is "off".
+    if (chosen := environment.get(_CAPTURE, "").lower()) not in ("", "false", "no_content"):
+        del switches[_CAPTURE]
+    # The latest conventions capture nothing for the value `true`.
+    opt_in = () if chosen == "true" else (switches[_OPT_IN],)
+    switches[_OPT_IN] = _joined(environment.get(_OPT_IN, ""), *opt_in, without={"gen_ai_unredacted_attributes"})
+    return {**environment, **switches}
+
+
+def _set_pairs(environment: dict[str, str], name: str, pairs: Mapping[str, str]) -> None:
+    added = (f"{key}={quote(value, safe='')}" for key, value in pairs.items())
+    environment[name] = _joined(environment.get(name, ""), *added, without=pairs)
+
+
+def _joined(listed: str, *added: str, without: Iterable[str] = ()) -> str:
+    """A comma-separated list, less the entries whose key is in `without`, and with more."""
+    dropped = {"", *without}
+    kept = (entry.strip() for entry in listed.split(",") if entry.partition("=")[0].strip().lower() not in dropped)
+    return ",".join(dict.fromkeys([*kept, *added]))

@@ -1,0 +1,1 @@
+"""What an invocation holds, with no transport."""

@@ -1,0 +1,1 @@
+"""Redaction, applied to steps and to raw telemetry."""

@@ -1,0 +1,83 @@
+"""Reads the records of an export trace by trace, remembering recent traces so that their history is scanned once."""
+
+import threading
+from collections.abc import Hashable, Iterable
+
+from msgspec import Struct
+
+from otel_bridge.processors.masking.masker import Masker
+from otel_bridge.processors.model.attribution import runs_of
+from otel_bridge.processors.model.ids import RUN_ATTRIBUTE
+from otel_bridge.processors.model.records import Record
+from otel_bridge.processors.model.steps import Step
+from otel_bridge.processors.reading.reader import TraceReader
+from otel_bridge.redaction import Redactor, Secret
+
+_MEMORY_CHARS = 16 << 20
+# What an empty reader weighs, so that many small traces are bounded too.
+_READER_CHARS = 4096
+
+
+class Batch(Struct):
+    """Redacted steps of one trace, or steps of one run that have no trace."""
+
+    steps: list[Step]
+    learned: frozenset[Secret] = frozenset()
+    # How many of its items, not seen before, held a secret.
+    redacted: int = 0
+
+    __repr__ = object.__repr__
+
+    @property
+    def key(self) -> str:
+        """The trace id. Steps with no trace are kept under their run."""
+        return self.steps[0].trace_id or runs_of(self.steps[:1])[0]
+
+
+class _Trace:
+    """One trace's reader and masker."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self.masker = Masker(redactor)
+        self.reader = TraceReader(self.masker.redact)
+
+
+class BatchReader:
+    """Thread-safe. What it remembers saves time and changes no result."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._lock = threading.Lock()
+        self._recent: dict[Hashable, tuple[_Trace, int]] = {}
+        self._size = 0
+
+    def read(self, records: Iterable[Record]) -> list[Batch]:
+        groups: dict[Hashable, list[Record]] = {}
+        for record in records:
+            key = record.trace_id or (id(record.origin), str(record.attributes.get(RUN_ATTRIBUTE)))
+            groups.setdefault(key, []).append(record)
+        batches = []
+        for trace, group in groups.items():
+            known = self._take(trace)
+            redacted = known.masker.redacted
+            if steps := known.reader.read(group):
+                batches.append(Batch(steps, frozenset(known.masker.learned), known.masker.redacted - redacted))
+            # A trace's root is the last of it to end.
+            if group[0].trace_id and (group[-1].parent_id or group[-1].is_log):
+                self._keep(trace, known)
+        return batches
+
+    def _take(self, trace: Hashable) -> _Trace:
+        with self._lock:
+            known, size = self._recent.pop(trace, (None, 0))
+            self._size -= size
+        return known or _Trace(self._redactor)
+
+    def _keep(self, trace: Hashable, known: _Trace) -> None:
+        with self._lock:
+            self._size += (size := known.reader.size + known.masker.size + _READER_CHARS) - self._recent.pop(
+                trace, (None, 0)
+            )[1]
+            self._recent[trace] = known, size
+            while self._size > _MEMORY_CHARS:
+                self._size -= self._recent.pop(next(iter(self._recent)))[1]

@@ -1,0 +1,35 @@
+"""The limits of `target-evidence-v1`, and its forms of a cut text and a time."""
+
+import time
+from functools import lru_cache
+from typing import Final
+
+from otel_bridge.processors.model.jsontext import Json
+
+MAX_EVENTS: Final = 5000
+MAX_DOCUMENT_BYTES: Final = 4 << 20
+MAX_TEXT_CHARS: Final = 32768
+MAX_NAME_CHARS: Final = 256
+MAX_SOURCE_CHARS: Final = 160
+MAX_LABEL_CHARS: Final = 128
+CUT_MARK: Final = "\n[truncated]"
+
+Event = dict[str, Json]
+
+
+def shorten(text: str, limit: int) -> str:
+    """At most `limit` characters: the head and tail, around the mark."""
+    if len(text) <= limit:
+        return text
+    kept = limit - len(CUT_MARK) - 1
+    return f"{text[: kept - kept // 3]}{CUT_MARK}\n{text[len(text) - kept // 3 :]}"
+
+
+@lru_cache(maxsize=256)
+def _second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
+def timestamp(time_ns: int) -> str:
+    seconds, millis = divmod(time_ns // 1_000_000, 1000)
+    return f"{_second(seconds)}.{millis:03d}Z"

@@ -1,0 +1,162 @@
+"""What a record showed, in no dialect: a step, holding items of conversation.
+
+These types are also the stored form, by position. Add fields only at the end, with a default, and never
+reuse a tag or an enum's value. None always means "not captured", which differs from empty.
+"""
+
+from enum import Enum, IntEnum
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
+
+
+class _Item(Struct, tag_field="item", frozen=True, array_like=True, cache_hash=True, gc=False):
+    __repr__ = object.__repr__
+
+
+class Text(_Item, frozen=True, tag=0):
+    role: Role
+    text: str | None
+    # "" for ordinary text; else "reasoning", "media", "refusal", "compaction" or the emitter's own role.
+    kind: str = ""
+    # Which of a reply's alternatives this belongs to.
+    choice: int = 0
+
+
+class Call(_Item, frozen=True, tag=1):
+    id: str
+    name: str
+    # The JSON text of an object.
+    arguments: str | None
+    # The provider runs it, not the agent.
+    hosted: bool = False
+    choice: int = 0
+
+
+class Result(_Item, frozen=True, tag=2):
+    id: str
+    # Only needed where there is no id.
+    name: str
+    # JSON text if `structured`, else plain text.
+    value: str | None
+    structured: bool = False
+    is_error: bool = False
+
+
+class ManualEvent(_Item, frozen=True, tag=3):
+    """An event of the contract, recorded by hand."""
+
+    type: str
+    # The JSON text of the event's `data`.
+    data: str
+
+
+Item: TypeAlias = Text | Call | Result | ManualEvent
+
+
+class Kind(IntEnum):
+    # Not GenAI, or a chain step that only repeats the conversation. It links its children to their run.
+    OTHER = 0
+    MODEL = 1
+    # `output` holds the Call, then the Result if the span has one.
+    TOOL = 2
+    AGENT = 3
+    # A log: part of what the span with the same id showed.
+    FRAGMENT = 4
+    # `output` holds one Event; `emitter` is its source and `order` its place.
+    MANUAL = 5
+    # The bridge opened this trace for the run that the step names.
+    OPENED = 6
+    # No span at all, only `notes`.
+    NOTICE = 7
+
+
+class Loss(str, Enum):
+    """What a reader could not take from a record. Each becomes the finding with that id."""
+
+    DROPPED_ATTRIBUTES = "dropped_attributes"
+    DROPPED_EVENTS = "dropped_events"
+    CUT_JSON = "cut_json"
+    BY_REFERENCE = "content_by_reference"
+    REFUSED = "refused_records"
+    INVALID_TEXT = "invalid_unicode"
+    INVALID_ID = "invalid_run_or_case_id"
+    UNKNOWN_DIALECT = "unknown_dialect"
+    NOT_OBSERVABLE = "not_observable"
+    # Content in an attribute that the emitter's content switch doesn't cover. Reported only where capture is off.
+    LEAK = "content_leak"
+    # The wait for a run's telemetry ended before it was whole, or the run was cut off.
+    INTERRUPTED = "interrupted"
+    # An exporter on the caller's provider gets content that is not redacted.
+    RAW_EXPORTER = "unredacted_exporter"
+
+
+class Note(Struct, frozen=True, array_like=True, gc=False):
+    loss: Loss
+    # Attribute names, a reason or a sentence. Never content.
+    detail: str = ""
+    count: int = 1
+
+
+class Step(Struct, array_like=True, omit_defaults=True, gc=False):
+    trace_id: str
+    span_id: str
+    parent_id: str
+    start_ns: int
+    end_ns: int
+    kind: Kind = Kind.OTHER
+    # Named by the record itself.
+    run_id: str = ""
+    case_id: str = ""
+    # Named by its resource or its export.
+    export_run_id: str = ""
+    export_case_id: str = ""
+    # Its parent is in another process, so it may be the top of all that is sent.
+    remote_parent: bool = False
+    # Set, perhaps to "", where the span failed.
+    error: str | None = None
+    notes: tuple[Note, ...] = ()
+    name: str = ""
+    operation: str = ""
+    # The instrumentation scope, its version, and the dialect that read the record.
+    emitter: str = ""
+    version: str = ""
+    dialect: str = ""
+    system: tuple[Item, ...] = ()
+    input: tuple[Item, ...] = ()
+    output: tuple[Item, ...] = ()
+    agent: str = ""
+    model: str = ""
+    response_id: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    # A checksum of the conversation's id, which only has to tell conversations apart.
+    conversation: int = 0
+    # "client" or "server" on an MCP span.
+    mcp_side: str = ""
+    # The emitter's own number for a log's message, or a manual event's place.
+    order: int = 0
+    # A log's place among those of its span and time in one export, and how many equal ones came before it.
+    position: int = 0
+    occurrence: int = 0
+
+    __repr__ = object.__repr__
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Its span was still open when the run was sealed."""
+        return bool(self.notes) and any(note.loss is Loss.INTERRUPTED for note in self.notes)
+
+    def note(self, loss: Loss, detail: str = "", count: int = 1) -> None:
+        self.notes += (Note(loss, detail, count),)
+
+
+def is_captured(item: Item) -> bool:
+    """Whether the item has its content, and is no mere outline of it."""
+    if isinstance(item, Text):
+        return item.text is not None
+    if isinstance(item, Call):
+        return item.arguments is not None
+    return not isinstance(item, Result) or item.value is not None

@@ -1,0 +1,1 @@
+"""From records, in any dialect, to raw steps."""

@@ -1,0 +1,60 @@
+"""One module a dialect. To add one, write the module and list it in DIALECTS.
+
+A dialect has:
+
+    NAME     its name in reports
+    MARKERS  attribute keys, event names and scope names, any one of which says that a record may be in it
+    read(record, step, histories)
+             fills in what the step still lacks, and leaves alone what an earlier dialect found
+
+Dialects mix within a span, so each one whose marker is present reads it, in the order listed. A reader sets
+`step.kind` only for a real model call, tool call or agent; it reports what is absent and never makes it up.
+Items are raw here, and redacted afterwards.
+"""
+
+from typing import Protocol
+
+from otel_bridge.processors.model.records import Record
+from otel_bridge.processors.model.steps import Step
+from otel_bridge.processors.reading.dialects import (
+    adk,
+    anthropic_client,
+    borrowed,
+    exceptions,
+    genai,
+    genai_events,
+    genai_prompts,
+    langfuse,
+    langsmith,
+    litellm,
+    logfire,
+    mlflow,
+    openai_agents_v2,
+    openinference,
+    openlit,
+    semantic_kernel,
+    strands,
+    traceloop,
+    unread,
+    vercel,
+)
+from otel_bridge.processors.reading.payloads import Histories
+
+
+class Dialect(Protocol):
+    NAME: str
+    MARKERS: frozenset[str]
+
+    def read(self, record: Record, step: Step, histories: Histories) -> None: ...
+
+
+DIALECTS: tuple[Dialect, ...] = (
+    # These know what their spans are, and how their values are wrapped.
+    *(openinference, langsmith, langfuse, mlflow, vercel, strands, adk, traceloop),
+    *(genai, genai_events),
+    # These add to what the conventions gave.
+    *(litellm, logfire, semantic_kernel, openai_agents_v2, anthropic_client),
+    *(genai_prompts, openlit, borrowed, exceptions, unread),
+)
+# Their keys hold numbers, so a span that lost attributes may have no marker. They read what only looks like GenAI.
+NUMBERED_DIALECTS: tuple[Dialect, ...] = (openinference, genai_prompts)

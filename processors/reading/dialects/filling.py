@@ -1,0 +1,92 @@
+"""Fills in a step, so that dialects which share a span add to each other."""
+
+from msgspec.structs import replace
+
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.steps import Call, Kind, Loss, Result, Step, is_captured
+from otel_bridge.processors.reading.payloads import (
+    Object,
+    fuller,
+    is_placeholder,
+    make_call,
+    make_result,
+    object_of,
+    read_request,
+    read_response,
+    text_of,
+    token_counts,
+)
+
+_OPERATIONS = {Kind.MODEL: "chat", Kind.TOOL: "execute_tool", Kind.AGENT: "invoke_agent"}
+
+
+def claim(step: Step, kind: Kind, operation: str = "") -> Kind:
+    """Says what the span is, unless an earlier dialect has. An operation on a step of no kind says it is no call."""
+    if not step.kind and not step.operation:
+        step.kind, step.operation = kind, _OPERATIONS.get(kind, operation)
+    return step.kind
+
+
+def has_content(step: Step) -> bool:
+    return any(map(is_captured, step.output)) or any(map(is_captured, step.input))
+
+
+def is_whole(step: Step) -> bool:
+    """A quick look: it has a reply, and the latest message of its input has content."""
+    return bool(step.input and step.output) and is_captured(step.input[-1]) and is_captured(step.output[-1])
+
+
+def is_withheld(value: Json) -> bool:
+    """For emitters that leave an empty object in place of content."""
+    return is_placeholder(value) or value in ("", "{}", "[]", {}, [])
+
+
+def fill_tool(step: Step, call_id: Json, name: Json, arguments: Json, outcome: Json) -> None:
+    """`outcome` is the tool's value, or a Result that came with its own id and failure mark."""
+    result = outcome if isinstance(outcome, Result) else make_result(call_id, name, outcome)
+    call = make_call(call_id or result.id, name, arguments)
+    if step.output and isinstance(known := step.output[0], Call) and isinstance(answer := step.output[-1], Result):
+        call = Call(known.id or call.id, known.name or call.name, known.arguments or call.arguments)
+        result = answer if answer.value is not None or answer.is_error else result
+    if result.id != call.id or not (result.id or result.name):
+        result = replace(result, id=call.id, name="" if call.id else call.name)
+    step.output = (call, result)
+
+
+def call_arguments(wrapper: Json) -> Json:
+    """The arguments in `{"args": [...], "kwargs": {...}}`, as decorators record a Python call."""
+    if not isinstance(wrapper, dict) or not isinstance(keywords := wrapper.get("kwargs"), dict):
+        return wrapper
+    if not (positional := wrapper.get("args")):
+        return keywords
+    if not keywords and isinstance(positional, list) and len(positional) == 1:
+        return positional[0]
+    return {"_unparsed": positional, **keywords}
+
+
+def fill_request(step: Step, request: Json, key: str) -> None:
+    """From a provider's request in the attribute `key`."""
+    if is_placeholder(request) or request == {}:
+        return
+    if (read := read_request(request)) is None:
+        step.note(Loss.UNKNOWN_DIALECT, key)
+        return
+    step.system, step.input = fuller(step.system, read.system), fuller(step.input, read.input)
+    step.model = step.model or text_of(object_of(request).get("model"))
+
+
+def fill_response(step: Step, response: Json, key: str) -> None:
+    """From a provider's response in the attribute `key`."""
+    if is_placeholder(response) or response == {}:
+        return
+    if (read := read_response(response)) is None:
+        step.note(Loss.UNKNOWN_DIALECT, key)
+        return
+    step.output = fuller(step.output, read.output)
+    step.response_id, step.model = step.response_id or read.id, step.model or read.model
+    fill_usage(step, object_of(read.usage))
+
+
+def fill_usage(step: Step, usage: Object) -> None:
+    if not (step.input_tokens or step.output_tokens):
+        step.input_tokens, step.output_tokens = token_counts(usage)

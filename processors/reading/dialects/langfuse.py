@@ -1,0 +1,69 @@
+"""Langfuse's SDK: an observation's input and output, as JSON unless they are text."""
+
+from otel_bridge.processors.model.jsontext import Json, decoded
+from otel_bridge.processors.model.records import Record
+from otel_bridge.processors.model.steps import Kind, Step
+from otel_bridge.processors.reading.dialects.filling import (
+    call_arguments,
+    claim,
+    fill_request,
+    fill_response,
+    fill_tool,
+    fill_usage,
+)
+from otel_bridge.processors.reading.payloads import (
+    Histories,
+    closing_text,
+    make_text,
+    object_of,
+    read_json,
+    read_response,
+    text_of,
+)
+from otel_bridge.processors.reading.payloads.langchain_messages import tool_result
+
+NAME = "langfuse"
+_PREFIX = "langfuse.observation."
+KIND, INPUT, OUTPUT = f"{_PREFIX}type", f"{_PREFIX}input", f"{_PREFIX}output"
+MARKERS = frozenset({KIND})
+_KINDS = {"generation": Kind.MODEL, "tool": Kind.TOOL, "agent": Kind.AGENT}
+
+
+def read(record: Record, step: Step, histories: Histories) -> None:
+    get = record.attributes.get
+    named = text_of(get(KIND)).lower()
+    # Any span can be given the type `span`, so that says nothing.
+    if record.is_log or not claim(step, _KINDS.get(named, Kind.OTHER), "" if named == "span" else named):
+        return
+    given, outcome = get(INPUT), get(OUTPUT)
+    if given == outcome and decoded(given) is given:
+        # A mask function gave the same text for both.
+        given = outcome = None
+    if get(f"{_PREFIX}level") == "ERROR":
+        step.error = text_of(get(f"{_PREFIX}status_message"))
+    if step.kind is Kind.MODEL:
+        request, response = read_json(given, step, INPUT), read_json(outcome, step, OUTPUT)
+        if isinstance(request, list):
+            request = [message for message in request if not _is_tool_definition(message)]
+        fill_request(step, request, INPUT)
+        # A streamed reply is bare text, so JSON that is no response is what the model wrote.
+        fill_response(step, response if read_response(response) else outcome, OUTPUT)
+        step.model = text_of(get(f"{_PREFIX}model.name")) or step.model
+        fill_usage(step, object_of(decoded(get(f"{_PREFIX}usage_details"))))
+    elif step.kind is Kind.TOOL:
+        # Only the LangChain handler sends an id, and it wraps the result where the decorator wraps the arguments.
+        if call_id := decoded(get(f"{_PREFIX}metadata.tool_call_id") or get(f"{_PREFIX}metadata.lc_tool_call_id")):
+            fill_tool(step, call_id, record.name, given, tool_result(decoded(outcome)) or outcome)
+        else:
+            fill_tool(step, None, record.name, call_arguments(decoded(given)), outcome)
+    else:
+        step.agent, state = record.name, decoded(outcome)
+        is_text = isinstance(state, str)
+        step.output = make_text("assistant", outcome) if is_text else closing_text(object_of(state).get("messages"))
+
+
+def _is_tool_definition(message: Json) -> bool:
+    """The LangChain handler lists the tools that are offered as messages."""
+    fields = object_of(message)
+    is_schema = not object_of(fields.get("content")).keys().isdisjoint(("function", "input_schema", "parameters"))
+    return is_schema and fields.keys() == {"role", "content"} and fields["role"] == "tool"

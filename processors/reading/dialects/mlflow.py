@@ -1,0 +1,46 @@
+"""MLflow Tracing. Every attribute is JSON, so even its strings are quoted."""
+
+from otel_bridge.processors.model.jsontext import decoded
+from otel_bridge.processors.model.records import Record
+from otel_bridge.processors.model.steps import Kind, Step
+from otel_bridge.processors.reading.dialects.filling import claim, fill_request, fill_response, fill_tool, fill_usage
+from otel_bridge.processors.reading.payloads import (
+    Histories,
+    closing_text,
+    make_text,
+    object_of,
+    read_encoded,
+    read_json,
+    text_of,
+)
+from otel_bridge.processors.reading.payloads.langchain_messages import tool_result
+
+NAME = "mlflow"
+KIND, INPUT, OUTPUT = "mlflow.spanType", "mlflow.spanInputs", "mlflow.spanOutputs"
+MARKERS = frozenset({KIND})
+_KINDS = {"CHAT_MODEL": Kind.MODEL, "LLM": Kind.MODEL, "TOOL": Kind.TOOL, "AGENT": Kind.AGENT}
+
+
+def read(record: Record, step: Step, histories: Histories) -> None:
+    get = record.attributes.get
+    named = text_of(decoded(get(KIND)))
+    if record.is_log or not claim(step, _KINDS.get(named, Kind.OTHER), "" if named == "UNKNOWN" else named.lower()):
+        return
+    if step.kind is Kind.MODEL:
+        # Text is parsed once only: it may look like a message.
+        request, response = (
+            (read_encoded if text_of(get(key)).startswith('"') else read_json)(get(key), step, key)
+            for key in (INPUT, OUTPUT)
+        )
+        fill_request(step, request, INPUT)
+        fill_response(step, response, OUTPUT)
+        step.model = step.model or text_of(decoded(get("mlflow.llm.model")))
+        fill_usage(step, object_of(decoded(get("mlflow.chat.tokenUsage"))))
+        return
+    outcome = read_encoded(get(OUTPUT), step, OUTPUT)
+    if step.kind is Kind.TOOL:
+        arguments = read_encoded(get(INPUT), step, INPUT)
+        fill_tool(step, decoded(get("tool_call_id")), record.name, arguments, tool_result(outcome) or outcome)
+    else:
+        step.agent, is_text = record.name, isinstance(outcome, str)
+        step.output = make_text("assistant", outcome) if is_text else closing_text(object_of(outcome).get("messages"))

@@ -1,0 +1,80 @@
+"""Whole requests to a model, and its whole responses."""
+
+from typing import NamedTuple
+
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.steps import Item, Text
+from otel_bridge.processors.reading.payloads import bedrock, gemini, langchain_messages, openai
+from otel_bridge.processors.reading.payloads.items import Object, count_of, first_of, list_of, object_of, text_of
+from otel_bridge.processors.reading.payloads.messages import read_choices, read_messages, read_system
+
+_INPUT_TOKENS = ("input_tokens", "prompt_tokens", "inputTokens", "prompt_token_count", "promptTokenCount", "input")
+_OUTPUT_TOKENS = (
+    *("output_tokens", "completion_tokens", "outputTokens"),
+    *("candidates_token_count", "candidatesTokenCount", "output"),
+)
+
+
+class ModelRequest(NamedTuple):
+    system: tuple[Item, ...] = ()
+    input: tuple[Item, ...] = ()
+
+
+class ModelResponse(NamedTuple):
+    output: tuple[Item, ...] = ()
+    id: str = ""
+    model: str = ""
+    usage: Json = None
+
+
+def read_request(request: Json) -> ModelRequest | None:
+    """From a request's body, its list of messages or its bare prompt. None for an object of another shape."""
+    if not isinstance(request, dict) or "role" in request:
+        return ModelRequest((), read_messages(request))
+    history = first_of(request, "messages", "input", "contents", "prompt", "prompts")
+    if history is None:
+        return None
+    system = first_of(request, "system", "instructions") or gemini.system(request)
+    return ModelRequest(read_system(system), read_messages(history))
+
+
+def read_response(response: Json) -> ModelResponse | None:
+    """From a response's body, its message or its bare text. None for JSON of another shape."""
+    if isinstance(response, list):
+        is_reply = all(isinstance(item, dict) and ("role" in item or "type" in item) for item in response)
+        return ModelResponse(read_messages(response, "assistant")) if is_reply else None
+    if not isinstance(response, dict):
+        return ModelResponse(read_messages(response, "assistant"))
+    for provider in (openai, langchain_messages, gemini, bedrock):
+        if (choices := provider.choices(response)) is not None:
+            break
+    else:
+        choices = _bare_message(response)
+    if choices is None:
+        return None
+    # LangChain keeps the provider's own facts beside its generations.
+    facts = object_of(response.get("llm_output")) or response
+    return ModelResponse(
+        read_choices([list_of(choice) for choice in choices]),
+        text_of(first_of(facts, "id", "response_id", "responseId")),
+        text_of(first_of(facts, "model", "model_name", "model_version", "modelVersion")),
+        first_of(facts, "usage", "token_usage", "usage_metadata", "usageMetadata"),
+    )
+
+
+def _bare_message(response: Object) -> list[Json] | None:
+    """Anthropic's response is its message. Ollama's and ADK's hold theirs under a key."""
+    for message in (response, object_of(response.get("message")), object_of(response.get("content"))):
+        if message.get("role") in ("assistant", "model") or langchain_messages.as_chat_message(message):
+            return [message]
+    return None
+
+
+def token_counts(usage: Object) -> tuple[int, int]:
+    return count_of(first_of(usage, *_INPUT_TOKENS)), count_of(first_of(usage, *_OUTPUT_TOKENS))
+
+
+def closing_text(messages: Json) -> tuple[Item, ...]:
+    """The last item of a transcript, where that is the assistant's text."""
+    last = read_messages(list_of(messages)[-1:])[-1:]
+    return tuple(item for item in last if isinstance(item, Text) and item.role == "assistant" and not item.kind)

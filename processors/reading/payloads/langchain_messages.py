@@ -1,0 +1,48 @@
+"""LangChain's messages and results, however they were serialised: `dumpd`, `message_to_dict` or `model_dump`."""
+
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.steps import Result
+from otel_bridge.processors.reading.payloads.items import Object, list_of, make_result, object_of
+
+_ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool", "function": "tool", "chat": "user"}
+
+
+def as_chat_message(message: Object) -> Object | None:
+    """The message in the shape of OpenAI's, or None where it is not LangChain's."""
+    kind = message.get("type")
+    if kind == "constructor" and "lc" in message:
+        fields, kind = object_of(message.get("kwargs")), (list_of(message.get("id")) or [None])[-1]
+    else:
+        fields = object_of(message.get("data")) or message
+    if not isinstance(kind, str) or not (
+        role := _ROLES.get(kind.removesuffix("Chunk").removesuffix("Message").lower())
+    ):
+        return None
+    if "content" not in fields:
+        return None
+    extra = object_of(fields.get("additional_kwargs"))
+    calls = list_of(fields.get("tool_calls")) + list_of(fields.get("invalid_tool_calls"))
+    # A streamed Anthropic block keeps its empty input. `tool_calls` is what is run, and what is sent back.
+    listed = [object_of(call).get("id") for call in calls]
+    if listed and isinstance(content := fields["content"], list):
+        blocks = (
+            block for block in content if object_of(block).get("type") != "tool_use" or block.get("id") not in listed
+        )
+        fields = {**fields, "content": list(blocks)}
+    return {**extra, "role": role, **fields, "tool_calls": calls or extra.get("tool_calls")}
+
+
+def tool_result(output: Json) -> Result | None:
+    """The result in a ToolMessage, which is what a tool gives back when a model called it."""
+    message = as_chat_message(object_of(output))
+    if message is None or message["role"] != "tool" or "tool_call_id" not in message:
+        return None
+    return make_result(message["tool_call_id"], None, message["content"], is_error=message.get("status") == "error")
+
+
+def choices(result: Object) -> list[Json] | None:
+    """An LLMResult has a list of generations for each prompt."""
+    if not isinstance(generations := result.get("generations"), list):
+        return None
+    each = [object_of(generation) for batch in generations for generation in list_of(batch)]
+    return [generation.get("message") or generation.get("text") for generation in each]

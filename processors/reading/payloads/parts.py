@@ -1,0 +1,43 @@
+"""One part of a message, recognised by its shape. To add a provider, list its tables here."""
+
+from collections.abc import Sequence
+
+from otel_bridge.processors.model.jsontext import Json, dump
+from otel_bridge.processors.model.steps import Item, Role, Text
+from otel_bridge.processors.reading.payloads import anthropic, bedrock, gemini, genai_parts, openai, vercel_parts
+from otel_bridge.processors.reading.payloads.items import Object, is_media, make_media, make_reasoning, make_text
+
+# By the part's `type`, by how that ends, and by the key that an untyped block has.
+_PARTS = (genai_parts.PARTS, openai.PARTS, anthropic.PARTS, vercel_parts.PARTS)
+_ENDINGS = openai.ENDINGS | anthropic.ENDINGS
+_BLOCKS = gemini.BLOCKS | bedrock.BLOCKS
+
+
+def read_part(part: Json, role: Role) -> Sequence[Item]:
+    if not isinstance(part, dict):
+        return make_text(role, "" if part is None else part)
+    kind = part.get("type")
+    items = _read_typed(part, kind, role) if isinstance(kind, str) else _read_block(part, role)
+    if items is not None:
+        return items
+    if is_media(part):
+        return make_media(role, kind or next(iter(part)), {key: part[key] for key in part if key != "type"})
+    # The model was shown it, so it stays.
+    known = {key: value for key, value in part.items() if value is not None}
+    return (Text(role, dump(known), "unknown_part"),) if known else ()
+
+
+def _read_typed(part: Object, kind: str, role: Role) -> Sequence[Item] | None:
+    for readers in _PARTS:
+        if kind in readers and (items := readers[kind](part, role)) is not None:
+            return items
+    return next((read(part, role) for ending, read in _ENDINGS.items() if kind.endswith(ending)), None)
+
+
+def _read_block(part: Object, role: Role) -> Sequence[Item] | None:
+    for key, value in part.items():
+        if key in _BLOCKS and isinstance(value, dict):
+            return _BLOCKS[key](value, role)
+    if (text := part.get("text")) is not None:
+        return make_reasoning(role, text) if part.get("thought") is True else make_text(role, text)
+    return None

@@ -1,0 +1,182 @@
+"""Turns records into steps. Every way in goes through here."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+
+import msgspec
+
+from otel_bridge.processors.model import ids
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.records import Origin, Record
+from otel_bridge.processors.model.steps import Kind, Loss, Step
+from otel_bridge.processors.reading.dialects import DIALECTS, NUMBERED_DIALECTS, Dialect
+from otel_bridge.processors.reading.dialects.exceptions import describe
+from otel_bridge.processors.reading.payloads import Histories, text_of
+
+NOT_OBSERVABLE_ATTRIBUTE = "otel_bridge.not_observable"
+
+_log = logging.getLogger(__name__)
+_MARKERS = frozenset().union(*(dialect.MARKERS for dialect in DIALECTS))
+_LOOKS_LIKE_GENAI = re.compile(
+    r"(?:^|[\n._])(?:gen_?ai|llm|prompts?|completions?|tool_?calls?|chat_?messages?)(?:$|[\n._])", re.IGNORECASE
+)
+# Most spans that are not GenAI have the same few sets of keys.
+_remembered_search = lru_cache(maxsize=256)(_LOOKS_LIKE_GENAI.search)
+_MAX_KEYS_REPORTED = 20
+
+
+class TraceReader:
+    """Reads the records of one trace, or of one run in process. It remembers their content, to scan it once.
+
+    Not thread-safe. What it gives doesn't depend on what it remembers.
+    """
+
+    def __init__(self, finish: Callable[[Step], None] = lambda step: None) -> None:
+        """`finish` changes each step in place, as redaction does. If it raises, the record counts as unreadable."""
+        self._histories = Histories()
+        self._finish = finish
+        self._origin: Origin | None = None
+        self._export = Step("", "", "", 0, 0)
+
+    @property
+    def size(self) -> int:
+        """Roughly how many characters it holds."""
+        return self._histories.size
+
+    def read(self, records: Iterable[Record]) -> list[Step]:
+        """The steps of one export's records. Never raises: a record that can't be read gives a notice."""
+        steps = []
+        for record in records:
+            try:
+                step = self._step(record)
+                if record.is_log and not step.kind:
+                    continue
+                self._finish(step)
+            except Exception as error:
+                _log.warning("could not read span %s: %s", record.span_id, type(error).__name__)
+                step = self._outline(record)
+                step.note(Loss.REFUSED, "its content could not be read")
+                step.kind = Kind.NOTICE if record.is_log else Kind.OTHER
+            steps.append(step)
+        _number_logs(steps)
+        return steps
+
+    def _outline(self, record: Record) -> Step:
+        """The ids and times, which every span keeps."""
+        if record.origin is not self._origin:
+            self._origin, self._export = record.origin, self._export_ids(record.origin)
+        export = self._export
+        step = Step(
+            record.trace_id,
+            record.span_id,
+            record.parent_id,
+            record.start_ns,
+            record.end_ns,
+            export_run_id=export.run_id,
+            export_case_id=export.case_id,
+            remote_parent=record.remote_parent,
+            notes=export.notes,
+        )
+        if ids.RUN_ATTRIBUTE in record.attributes or ids.CASE_ATTRIBUTE in record.attributes:
+            self._take_ids(record.attributes, step, "span")
+        return step
+
+    def _export_ids(self, origin: Origin) -> Step:
+        named = Step("", "", "", 0, 0)
+        self._take_ids(origin.resource, named, "resource")
+        # A case sent beside another run's id is not this run's.
+        if not named.run_id or origin.run_header in (None, named.run_id):
+            headers = {ids.RUN_ATTRIBUTE: origin.run_header, ids.CASE_ATTRIBUTE: origin.case_header}
+            self._take_ids(headers, named, "export's headers")
+        return named
+
+    def _take_ids(self, attributes: Mapping[str, Json], step: Step, place: str) -> None:
+        def take(key: str, is_valid: Callable[[object], bool]) -> str:
+            if (value := attributes.get(key)) is None or is_valid(value):
+                return value or ""
+            step.note(Loss.INVALID_ID, f"{key} on the {place}")
+            return ""
+
+        step.run_id = step.run_id or take(ids.RUN_ATTRIBUTE, ids.is_run_id)
+        step.case_id = step.case_id or take(ids.CASE_ATTRIBUTE, ids.is_case_id)
+
+    def _step(self, record: Record) -> Step:
+        step = self._outline(record)
+        if record.refusal:
+            step.kind = Kind.NOTICE
+            step.note(Loss.REFUSED, record.refusal)
+            return step
+        attributes = record.attributes
+        markers = _MARKERS.intersection(attributes)
+        if record.is_log:
+            record.name = record.name or text_of(attributes.get("event.name"))
+            markers |= _MARKERS & {record.name}
+        elif record.events:
+            markers |= _MARKERS.intersection([event.name for event in record.events])
+        if record.origin.scope in _MARKERS:
+            markers |= {record.origin.scope}
+        noted = len(step.notes)
+        is_stranger = not markers and _looks_like_genai(record)
+        for dialect in NUMBERED_DIALECTS if is_stranger else _dialects_with(markers):
+            dialect.read(record, step, self._histories)
+            if step.kind and not step.dialect:
+                step.dialect = dialect.NAME
+        if is_stranger and not step.kind:
+            keys = sorted(attributes)[:_MAX_KEYS_REPORTED]
+            step.note(Loss.UNKNOWN_DIALECT, ", ".join([record.name, *keys] if record.is_log else keys))
+        if NOT_OBSERVABLE_ATTRIBUTE in attributes:
+            step.note(Loss.NOT_OBSERVABLE, text_of(attributes[NOT_OBSERVABLE_ATTRIBUTE]))
+        if record.error is not None or (step.kind and "error.type" in attributes):
+            step.error = _failure(record) or step.error or ""
+        if step.kind or len(step.notes) > noted or step.error is not None:
+            _describe(record, step)
+        return step
+
+
+def _looks_like_genai(record: Record) -> bool:
+    names = "\n".join([*record.attributes, record.name if record.is_log else ""])
+    return bool((_remembered_search if len(names) < 1000 else _LOOKS_LIKE_GENAI.search)(names))
+
+
+@lru_cache(maxsize=1024)
+def _dialects_with(markers: frozenset[str]) -> tuple[Dialect, ...]:
+    return tuple(dialect for dialect in DIALECTS if markers & dialect.MARKERS)
+
+
+def _describe(record: Record, step: Step) -> None:
+    step.name, step.emitter, step.version = record.name, record.origin.scope, record.origin.version
+    if record.is_log and not step.kind and step.notes:
+        step.kind = Kind.NOTICE
+    if step.kind and record.dropped_attributes:
+        step.note(Loss.DROPPED_ATTRIBUTES, count=record.dropped_attributes)
+    if step.kind and record.dropped_events:
+        step.note(Loss.DROPPED_EVENTS, count=record.dropped_events)
+    if record.mended:
+        step.note(Loss.INVALID_TEXT)
+
+
+def _failure(record: Record) -> str:
+    """The exception's own words where there are some, since a status often has none or a whole traceback."""
+    exceptions = [event.attributes for event in record.events if event.name == "exception"] or [record.attributes]
+    thrown = describe(exceptions[0])
+    if exceptions[0].get("exception.message"):
+        return thrown
+    return record.error or thrown or text_of(record.attributes.get("error.type"))
+
+
+def _number_logs(steps: list[Step]) -> None:
+    """Where logs tie on time, the export's order is all that is known, and equal logs are not resends."""
+    positions: dict[tuple[str, int, int], int] = {}
+    equals: Counter[bytes] | None = None
+    for step in steps:
+        if step.kind is Kind.FRAGMENT:
+            # A clock finer than a millisecond tells two equal messages apart by itself.
+            if (step.start_ns | step.end_ns) == 0 or step.start_ns % 10**6 == step.end_ns % 10**6 == 0:
+                equals, content = equals or Counter(), msgspec.msgpack.encode(step)
+                step.occurrence = equals[content]
+                equals[content] += 1
+            moment = (step.span_id, step.start_ns, step.end_ns)
+            step.position = positions[moment] = positions.get(moment, -1) + 1

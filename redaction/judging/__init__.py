@@ -1,0 +1,1 @@
+"""Whether a name, and the value beside it, is a secret."""
