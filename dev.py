@@ -3,19 +3,24 @@
 python dev.py demo                     run an example agent and print its evidence
 python dev.py test [NAME] [PYTEST...]  the core tests, or those of tests/environments/NAME.txt
 python dev.py lint                     ruff, mypy, the layer contract and the wheel's contents
+python dev.py environments [NAME...]   lint and every environment's tests, or the named ones, side by side
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+import time
 import venv
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 CORE = ROOT / ".venv"
 ENVIRONMENTS = ROOT / "tests" / "environments"
+# Many tests wait for a process or a socket, so there is room for more of them than there are cores.
+AT_ONCE = min((os.cpu_count() or 1) + 2, 12)
 
 
 def scripts(environment: Path) -> Path:
@@ -36,8 +41,7 @@ def install(environment: Path, *requirements: str | Path) -> None:
         run(CORE, "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
     if not environment.exists():
         run(CORE, "uv", "venv", "--quiet", "--python", sys.executable, environment)
-    options = ("--quiet", "--compile-bytecode", "--python", environment)
-    run(CORE, "uv", "pip", "install", *options, "--editable", ".", *requirements)
+    run(CORE, "uv", "pip", "install", "--quiet", "--python", environment, "--editable", ".", *requirements)
 
 
 def demo() -> None:
@@ -53,7 +57,7 @@ def test(*arguments: str) -> None:
         run(environment, "pytest", *paths, *arguments[1:])
     else:
         install(CORE, "--group", "test")
-        run(CORE, "pytest", *arguments)
+        run(CORE, "pytest", f"--numprocesses={AT_ONCE}", "--dist=worksteal", *arguments)
 
 
 def lint() -> None:
@@ -81,8 +85,25 @@ def check_wheel() -> None:
         sys.exit(f"Missing from the wheel: {', '.join(missing)}")
 
 
+def environments(*names: str) -> None:
+    def passes(name: str) -> bool:
+        task = ["lint"] if name == "lint" else ["test", name, "-q", "-p", "no:cacheprovider"]
+        began = time.monotonic()
+        done = subprocess.run([sys.executable, __file__, *task], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        sys.stdout.buffer.write(f"== {name}, {time.monotonic() - began:.0f} s\n".encode() + done.stdout)
+        sys.stdout.flush()
+        return done.returncode == 0
+
+    install(CORE)
+    names = names or ("lint", *sorted(path.stem for path in ENVIRONMENTS.glob("*.txt")))
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        outcomes = list(pool.map(passes, names))
+    if failed := [name for name, has_passed in zip(names, outcomes, strict=True) if not has_passed]:
+        sys.exit(f"Failed: {', '.join(failed)}")
+
+
 if __name__ == "__main__":
-    tasks = {"demo": demo, "test": test, "lint": lint}
+    tasks = {"demo": demo, "test": test, "lint": lint, "environments": environments}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])

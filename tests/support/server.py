@@ -15,6 +15,8 @@ from otel_bridge.server.bridge import Bridge
 ANY_PORT = "127.0.0.1:0"
 # To trim its pool, httpx may close a connection that it has just given to another thread.
 SHARED_BY_THREADS = httpx.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=None)
+# Loading the certificates takes longer than most tests.
+_TRUSTED = httpx.create_ssl_context(trust_env=False)
 COMMAND = [sys.executable, "-m", "otel_bridge"]
 
 
@@ -33,7 +35,7 @@ def wait_for(condition, seconds=30):
 class Client:
     def __init__(self, otlp_http_url, otlp_grpc_url, api_url, token):
         self.otlp_http_url, self.otlp_grpc_url, self.api_url, self.token = otlp_http_url, otlp_grpc_url, api_url, token
-        self.http = httpx.Client(trust_env=False, timeout=60, limits=SHARED_BY_THREADS)
+        self.http = httpx.Client(trust_env=False, timeout=60, limits=SHARED_BY_THREADS, verify=_TRUSTED)
 
     def export(self, signal_name, body, is_json=False, *, run_id=None, headers=None):
         sent = {"Content-Type": "application/json" if is_json else "application/x-protobuf"}
