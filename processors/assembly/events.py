@@ -4,9 +4,7 @@ from otel_bridge.processors.assembly.facts import Fact
 from otel_bridge.processors.assembly.tree import Node
 from otel_bridge.processors.model.contract import MAX_NAME_CHARS, MAX_SOURCE_CHARS, Event, shorten, timestamp
 from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.processors.model.steps import Kind
-
-_OPERATIONS = {Kind.MODEL: "chat", Kind.TOOL: "execute_tool", Kind.AGENT: "invoke_agent"}
+from otel_bridge.processors.model.steps import OPERATIONS
 
 
 def write_events(facts: list[Fact], run_id: str, source: str, start_ns: int) -> list[Event]:
@@ -47,7 +45,7 @@ def renumber(events: list[Event], run_id: str) -> list[Event]:
 def _span_attributes(node: Node) -> dict[str, Json]:
     step = node.step
     attributes = {
-        "otel.operation": shorten(step.operation or _OPERATIONS.get(step.kind, ""), MAX_NAME_CHARS),
+        "otel.operation": shorten(step.operation or OPERATIONS.get(step.kind, ""), MAX_NAME_CHARS),
         "otel.span_name": shorten(step.name, MAX_NAME_CHARS),
         "otel.trace_id": step.trace_id,
         "otel.span_id": step.span_id,

@@ -80,7 +80,7 @@ def child_of(parent: Node | None, step: Step) -> Node:
 
 class Tree:
     def __init__(self, steps: list[Step]) -> None:
-        spans = [step for step in steps if step.kind <= Kind.AGENT]
+        spans = [step for step in steps if step.is_span]
         first = {(step.trace_id, step.span_id): step for step in reversed(spans)}
         self.by_id: dict[SpanKey, Node] = {}
         self.nodes = [self._place(step, first) for step in spans]

@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from otel_bridge.processors.model.jsontext import Json, dump, load
-from otel_bridge.processors.model.steps import Call, Item, ManualEvent, Result, Step, Text
+from otel_bridge.processors.model.steps import Call, Detail, Item, ManualEvent, Result, Step, Text, Topic
 from otel_bridge.redaction import Redactor, Secret, Sweeper
 
 _LONGEST_REMEMBERED = 512
@@ -33,6 +33,10 @@ class Masker:
             step.error = self._redactor.text(step.error, self.learned)
         if step.notes:
             step.notes = tuple(replace(note, detail=self._name(note.detail)) for note in step.notes)
+        if step.details:
+            step.details = self._all(step.details)
+        if step.side_call:
+            step.side_call = self._name(step.side_call)
         if not (step.kind or step.name or step.emitter):
             return
         labels = step.name, step.operation, step.agent, step.emitter, step.version, step.model
@@ -66,9 +70,13 @@ class Masker:
         elif isinstance(item, Call):
             arguments = item.arguments and self._json(item.arguments)
             safe = Call(self._name(item.id), self._name(item.name), arguments, item.hosted, item.choice)
+            if item.server or item.operation:
+                safe = replace(safe, server=self._name(item.server), operation=self._name(item.operation))
         elif isinstance(item, Result):
             value = item.value and (self._json if item.structured else self._text)(item.value)
-            safe = Result(self._name(item.id), self._name(item.name), value, item.structured, item.is_error)
+            safe = replace(item, id=self._name(item.id), name=self._name(item.name), value=value)
+        elif isinstance(item, Detail):
+            safe = self._detail(item)
         else:
             safe = ManualEvent(item.type, self._json(item.data))
         if safe == item:
@@ -78,6 +86,20 @@ class Masker:
         self._items[item] = safe
         self.size += 200
         return safe
+
+    def _detail(self, detail: Detail) -> Detail:
+        def under_its_key(value: Json) -> Json:
+            """A key such as `password` can be all that marks a secret."""
+            (safe,) = self._redactor.value({detail.name: value}, self.learned).values()
+            return safe
+
+        if detail.topic in (Topic.UNREAD, Topic.LABEL):
+            self.size += len(detail.value)
+            value = _within_json(detail.value, under_its_key)
+        else:
+            value = self._json(detail.value)
+        name, status, call_id = map(self._name, (detail.name, detail.status, detail.call_id))
+        return Detail(detail.topic, name, value, status, call_id)
 
     def _name(self, name: str) -> str:
         if (safe := self._names.get(name)) is None:
@@ -106,7 +128,12 @@ def sweep_item(item: Item, sweeper: Sweeper) -> Item:
         return item if text is item.text else replace(item, text=text)
     if isinstance(item, Call):
         arguments = item.arguments and _within_json(item.arguments, sweeper.value)
-        return item if arguments is item.arguments else replace(item, arguments=arguments)
+        server = item.server and sweeper.text(item.server)
+        is_clean = arguments is item.arguments and server is item.server
+        return item if is_clean else replace(item, arguments=arguments, server=server)
+    if isinstance(item, Detail):
+        name, held = sweeper.text(item.name), _within_json(item.value, sweeper.value)
+        return item if name is item.name and held is item.value else replace(item, name=name, value=held)
     if isinstance(item, Result):
         value = item.value and (
             _within_json(item.value, sweeper.value) if item.structured else sweeper.text(item.value)
@@ -139,7 +166,13 @@ def sweep_steps(steps: Iterable[Step], sweeper: Sweeper) -> list[Step]:
         return tuple([swept.get(item) or swept.setdefault(item, sweep_item(item, sweeper)) for item in items])
 
     return [
-        replace(sweep_labels(step, sweeper), system=each(step.system), input=each(step.input), output=each(step.output))
+        replace(
+            sweep_labels(step, sweeper),
+            system=each(step.system),
+            input=each(step.input),
+            output=each(step.output),
+            details=each(step.details),
+        )
         for step in steps
     ]
 

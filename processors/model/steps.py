@@ -5,11 +5,16 @@ reuse a tag or an enum's value. None always means "not captured", which differs 
 """
 
 from enum import Enum, IntEnum
-from typing import Literal, TypeAlias
+from typing import Final, Literal, TypeAlias
 
 from msgspec import Struct
 
 Role: TypeAlias = Literal["system", "user", "assistant", "tool"]
+# How a call ended where the tool did not run to its end: it was refused, waits for approval, or was cancelled.
+Outcome: TypeAlias = Literal["", "denied", "paused", "cancelled"]
+
+# The instrumentation scope of the spans that the bridge makes of the model calls which it passes on.
+WITNESS_SCOPE: Final = "otel_bridge.model_proxy"
 
 
 class _Item(Struct, tag_field="item", frozen=True, array_like=True, cache_hash=True, gc=False):
@@ -33,6 +38,10 @@ class Call(_Item, frozen=True, tag=1):
     # The provider runs it, not the agent.
     hosted: bool = False
     choice: int = 0
+    # The MCP server or the namespace that it went to.
+    server: str = ""
+    # Set where it is no tool's call: "retrieval", "create_memory", "resources/read", "web_search" and the like.
+    operation: str = ""
 
 
 class Result(_Item, frozen=True, tag=2):
@@ -43,6 +52,8 @@ class Result(_Item, frozen=True, tag=2):
     value: str | None
     structured: bool = False
     is_error: bool = False
+    status: Outcome = ""
+    exit_code: int | None = None
 
 
 class ManualEvent(_Item, frozen=True, tag=3):
@@ -53,7 +64,37 @@ class ManualEvent(_Item, frozen=True, tag=3):
     data: str
 
 
-Item: TypeAlias = Text | Call | Result | ManualEvent
+class Topic(str, Enum):
+    """What a Detail tells of. Each but LABEL becomes the lifecycle event of that name."""
+
+    # `name` is the tool's, and `value` its whole definition.
+    TOOL_DEFINITION = "tool_definition"
+    # `name` is the tool's. An answer's `status` is "approved" or "denied".
+    APPROVAL_REQUEST = "approval_request"
+    APPROVAL_ANSWER = "approval_answer"
+    # `name` is the guardrail's, and `status` is "passed" or "triggered" where that is known.
+    GUARDRAIL = "guardrail"
+    # `name` is the agent that takes over.
+    HANDOFF = "handoff"
+    # What no reader took. `name` is its key, and `value` all or a part of what the key held.
+    UNREAD = "unread_content"
+    # A short scalar that describes the run. `name` is its key.
+    LABEL = "label"
+
+
+class Detail(_Item, frozen=True, tag=4):
+    """A fact that is no message, call or result."""
+
+    topic: Topic
+    name: str
+    # JSON text.
+    value: str = "null"
+    status: str = ""
+    # The call that it concerns.
+    call_id: str = ""
+
+
+Item: TypeAlias = Text | Call | Result | ManualEvent | Detail
 
 
 class Kind(IntEnum):
@@ -69,8 +110,13 @@ class Kind(IntEnum):
     MANUAL = 5
     # The bridge opened this trace for the run that the step names.
     OPENED = 6
-    # No span at all, only `notes`.
+    # No span at all, only `notes` and `details`. A log's has the id of the log's span.
     NOTICE = 7
+
+
+_SPAN_KINDS: Final = frozenset({Kind.OTHER, Kind.MODEL, Kind.TOOL, Kind.AGENT})
+# The operation of each kind of span, where its emitter names none.
+OPERATIONS: Final = {Kind.MODEL: "chat", Kind.TOOL: "execute_tool", Kind.AGENT: "invoke_agent"}
 
 
 class Loss(str, Enum):
@@ -91,6 +137,10 @@ class Loss(str, Enum):
     INTERRUPTED = "interrupted"
     # An exporter on the caller's provider gets content that is not redacted.
     RAW_EXPORTER = "unredacted_exporter"
+    # A stored row no longer matches its checksum, or can't be decoded.
+    DAMAGED = "damaged_record"
+    # A model call was passed on, but not recorded whole.
+    NOT_RECORDED = "model_call_not_recorded"
 
 
 class Note(Struct, frozen=True, array_like=True, gc=False):
@@ -141,8 +191,23 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     # A log's place among those of its span and time in one export, and how many equal ones came before it.
     position: int = 0
     occurrence: int = 0
+    # What it showed beside the conversation: Details, and the items of an account that differs from the leading one.
+    details: tuple[Item, ...] = ()
+    # What a model call was for, where it is no turn of the conversation: "title", "routing" or "summary".
+    side_call: str = ""
+    # No dialect knew it, and it was read by the shape of its values.
+    is_inferred: bool = False
 
     __repr__ = object.__repr__
+
+    @property
+    def is_span(self) -> bool:
+        return self.kind in _SPAN_KINDS
+
+    @property
+    def is_witnessed(self) -> bool:
+        """The bridge saw this model call itself, and did not learn of it from the agent."""
+        return self.emitter == WITNESS_SCOPE
 
     @property
     def is_unfinished(self) -> bool:
@@ -151,6 +216,11 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
 
     def note(self, loss: Loss, detail: str = "", count: int = 1) -> None:
         self.notes += (Note(loss, detail, count),)
+
+
+def notice(*notes: Note, time_ns: int = 0, run_id: str = "", case_id: str = "") -> Step:
+    """A step that stands for no record, and says something of its run."""
+    return Step("", "", "", time_ns, time_ns, Kind.NOTICE, run_id, case_id, notes=notes)
 
 
 def is_captured(item: Item) -> bool:

@@ -17,6 +17,10 @@ from otel_bridge.processors.reading.dialects.exceptions import describe
 from otel_bridge.processors.reading.payloads import Histories, text_of
 
 NOT_OBSERVABLE_ATTRIBUTE = "otel_bridge.not_observable"
+# Why a model call that the bridge passed on was not recorded whole.
+UNRECORDED_ATTRIBUTE = "otel_bridge.unrecorded"
+# What a model call was for, where it is no turn of the conversation.
+SIDE_CALL_ATTRIBUTE = "otel_bridge.side_call"
 
 _log = logging.getLogger(__name__)
 _MARKERS = frozenset().union(*(dialect.MARKERS for dialect in DIALECTS))
@@ -129,6 +133,10 @@ class TraceReader:
             step.note(Loss.UNKNOWN_DIALECT, ", ".join([record.name, *keys] if record.is_log else keys))
         if NOT_OBSERVABLE_ATTRIBUTE in attributes:
             step.note(Loss.NOT_OBSERVABLE, text_of(attributes[NOT_OBSERVABLE_ATTRIBUTE]))
+        if step.kind is Kind.MODEL:
+            step.side_call = step.side_call or text_of(attributes.get(SIDE_CALL_ATTRIBUTE))
+            if UNRECORDED_ATTRIBUTE in attributes:
+                step.note(Loss.NOT_RECORDED, text_of(attributes[UNRECORDED_ATTRIBUTE]))
         if record.error is not None or (step.kind and "error.type" in attributes):
             step.error = _failure(record) or step.error or ""
         if step.kind or len(step.notes) > noted or step.error is not None:

@@ -91,6 +91,12 @@ _LOSSES: dict[Loss, tuple[str, str, Mapping[str, str]]] = {
         {},
     ),
     Loss.INTERRUPTED: ("The evidence may be incomplete: {details}", "", {}),
+    Loss.DAMAGED: (
+        "{count} stored record(s) are damaged, and what they held is not in the evidence.",
+        "Restore the store from a backup, or run the case again.",
+        {},
+    ),
+    Loss.NOT_RECORDED: ("{count} model call(s) were passed on but not recorded whole: {details}.", "", {}),
     Loss.RAW_EXPORTER: (
         "Content reaches other exporters without redaction: {details}.",
         "Wrap each in RedactingSpanExporter or RedactingLogExporter from otel_bridge.adapters.otel.",
@@ -102,10 +108,21 @@ _SAY_WHY = (Loss.UNKNOWN_DIALECT, Loss.NOT_OBSERVABLE)
 _NOTICES = frozenset({Loss.INVALID_ID, Loss.LEAK, Loss.RAW_EXPORTER})
 # Where one of these explains why a span has no content, content is not "off".
 _EXPLANATIONS = frozenset(
-    {Loss.BY_REFERENCE, Loss.UNKNOWN_DIALECT, Loss.CUT_JSON, Loss.DROPPED_ATTRIBUTES, Loss.INTERRUPTED}
+    {
+        Loss.BY_REFERENCE,
+        Loss.UNKNOWN_DIALECT,
+        Loss.CUT_JSON,
+        Loss.DROPPED_ATTRIBUTES,
+        Loss.INTERRUPTED,
+        Loss.NOT_RECORDED,
+    }
 )
 LOWERS_STATUS = frozenset(
-    loss.value for loss in (Loss.DROPPED_ATTRIBUTES, Loss.DROPPED_EVENTS, Loss.CUT_JSON, Loss.REFUSED)
+    loss.value
+    for loss in (
+        *(Loss.DROPPED_ATTRIBUTES, Loss.DROPPED_EVENTS, Loss.CUT_JSON),
+        *(Loss.REFUSED, Loss.DAMAGED, Loss.NOT_RECORDED),
+    )
 )
 
 

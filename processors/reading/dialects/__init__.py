@@ -7,6 +7,15 @@ A dialect has:
     read(record, step, histories)
              fills in what the step still lacks, and leaves alone what an earlier dialect found
 
+What no dialect takes is kept as the record's remainder, so a dialect also says which keys need no keeping:
+
+    READS       for each kind of step, the keys whose whole content `read` takes
+    NO_CONTENT  the keys that hold only settings, ids and counts, on any kind of step
+
+Both are optional, and hold patterns in which `*` stands for any text. An attribute of a span event has the key
+`EVENT NAME/KEY`, and a log's body the key `(body)`. A key that is listed in neither costs time and loses nothing.
+Where a key of READS turns out to hold something unknown, `step.note(Loss.UNKNOWN_DIALECT, key)` hands it back.
+
 Dialects mix within a span, so each one whose marker is present reads it, in the order listed. A reader sets
 `step.kind` only for a real model call, tool call or agent; it reports what is absent and never makes it up.
 Items are raw here, and redacted afterwards.

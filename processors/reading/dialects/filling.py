@@ -3,10 +3,9 @@
 from msgspec.structs import replace
 
 from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.processors.model.steps import Call, Kind, Loss, Result, Step, is_captured
+from otel_bridge.processors.model.steps import OPERATIONS, Call, Kind, Loss, Result, Step, is_captured
 from otel_bridge.processors.reading.payloads import (
     Object,
-    fuller,
     is_placeholder,
     make_call,
     make_result,
@@ -16,14 +15,13 @@ from otel_bridge.processors.reading.payloads import (
     text_of,
     token_counts,
 )
-
-_OPERATIONS = {Kind.MODEL: "chat", Kind.TOOL: "execute_tool", Kind.AGENT: "invoke_agent"}
+from otel_bridge.processors.reading.payloads.folding import fold_in
 
 
 def claim(step: Step, kind: Kind, operation: str = "") -> Kind:
     """Says what the span is, unless an earlier dialect has. An operation on a step of no kind says it is no call."""
     if not step.kind and not step.operation:
-        step.kind, step.operation = kind, _OPERATIONS.get(kind, operation)
+        step.kind, step.operation = kind, OPERATIONS.get(kind, operation)
     return step.kind
 
 
@@ -46,7 +44,9 @@ def fill_tool(step: Step, call_id: Json, name: Json, arguments: Json, outcome: J
     result = outcome if isinstance(outcome, Result) else make_result(call_id, name, outcome)
     call = make_call(call_id or result.id, name, arguments)
     if step.output and isinstance(known := step.output[0], Call) and isinstance(answer := step.output[-1], Result):
-        call = Call(known.id or call.id, known.name or call.name, known.arguments or call.arguments)
+        call = replace(
+            known, id=known.id or call.id, name=known.name or call.name, arguments=known.arguments or call.arguments
+        )
         result = answer if answer.value is not None or answer.is_error else result
     if result.id != call.id or not (result.id or result.name):
         result = replace(result, id=call.id, name="" if call.id else call.name)
@@ -71,7 +71,7 @@ def fill_request(step: Step, request: Json, key: str) -> None:
     if (read := read_request(request)) is None:
         step.note(Loss.UNKNOWN_DIALECT, key)
         return
-    step.system, step.input = fuller(step.system, read.system), fuller(step.input, read.input)
+    fold_in(step, system=read.system, input=read.input)
     step.model = step.model or text_of(object_of(request).get("model"))
 
 
@@ -82,7 +82,7 @@ def fill_response(step: Step, response: Json, key: str) -> None:
     if (read := read_response(response)) is None:
         step.note(Loss.UNKNOWN_DIALECT, key)
         return
-    step.output = fuller(step.output, read.output)
+    fold_in(step, output=read.output)
     step.response_id, step.model = step.response_id or read.id, step.model or read.model
     fill_usage(step, object_of(read.usage))
 

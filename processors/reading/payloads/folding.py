@@ -1,8 +1,27 @@
 """Two accounts of one input or reply, from two dialects, carriers or instrumentors, made one."""
 
-from otel_bridge.processors.model.steps import Call, Item, Text, is_captured
+from otel_bridge.processors.model.steps import Call, Item, Step, Text, is_captured
 
 Items = tuple[Item, ...]
+
+
+def fold_in(step: Step, *, system: Items = (), input: Items = (), output: Items = ()) -> None:
+    """Adds another account to the step. The fuller one leads, and what only the other has goes to `details`."""
+    if system:
+        step.system = _folded(step, step.system, system)
+    if input:
+        step.input = _folded(step, step.input, input)
+    if output:
+        step.output = _folded(step, step.output, output)
+
+
+def _folded(step: Step, first: Items, second: Items) -> Items:
+    if not first or first == second:
+        return second
+    leading = fuller(first, second)
+    known = {*leading, *step.details}
+    step.details += tuple(item for item in dict.fromkeys(first + second) if item not in known and is_captured(item))
+    return leading
 
 
 def fuller(first: Items, second: Items) -> Items:
