@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, get_args
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -45,5 +46,24 @@ def _duration(text: Any) -> Any:
     return timedelta(seconds=sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(_PART, text)))
 
 
+def _http_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
+            return url
+    except ValueError:
+        pass
+    raise ValueError("write an http:// or https:// URL")
+
+
+def upstream_url(url: str) -> str:
+    """A model provider's base URL. Raises ValueError."""
+    if "@" in urlsplit(_http_url(url)).netloc:
+        raise ValueError("leave the user name and password out of the URL: the agent's own headers are passed on")
+    return url
+
+
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
+UpstreamUrl = Annotated[str, AfterValidator(upstream_url)]
 Duration = Annotated[timedelta, BeforeValidator(_duration), Field(gt=timedelta(0))]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, FilePath, SecretStr, model_validator
 
-from otel_bridge.config.section import Duration, Section, UserPath
+from otel_bridge.config.section import Duration, Section, UpstreamUrl, UserPath
 from otel_bridge.config.target import TargetSettings
 from otel_bridge.redaction import RedactionSettings
 from otel_bridge.tokens import TOKEN_FILE, default_data_dir
@@ -84,8 +84,27 @@ class OtlpReceiver(Section):
         return self
 
 
+class ModelReceiver(Listener):
+    endpoint: Endpoint = Field(default="127.0.0.1:4319", description="Where model calls are taken and recorded.")
+    upstreams: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], UpstreamUrl] = Field(
+        min_length=1, description="The providers to pass calls to, as name: base URL. Each is served under /NAME."
+    )
+    token: SecretStr | None = Field(
+        default=None,
+        min_length=16,
+        description="Calls must bring it in the header X-OTel-Bridge-Token. Needed off loopback.",
+    )
+
+    @model_validator(mode="after")
+    def _guarded_off_loopback(self) -> "ModelReceiver":
+        if not self.token and not is_loopback(self.address[0]):
+            raise ValueError(f"{self.endpoint} is not a loopback address, so token must be set")
+        return self
+
+
 class Receivers(Section):
     otlp: OtlpReceiver = OtlpReceiver()
+    model: ModelReceiver | None = None
 
 
 class Processors(Section):
@@ -139,6 +158,9 @@ class OtlpExporter(Section):
         default=timedelta(seconds=10),
         description="How long records wait, so that a secret learned soon after is swept.",
     )
+    max_outbox_mib: float = Field(
+        default=1024, gt=0, description="Past this much compressed data waiting, the oldest is dropped and counted."
+    )
 
     @model_validator(mode="after")
     def _ca_needs_tls(self) -> "OtlpExporter":
@@ -158,7 +180,9 @@ class Exporters(Section):
 
 
 class Pipeline(Section):
-    receivers: list[Literal["otlp"]] = Field(default=["otlp"], min_length=1, description="Always otlp.")
+    receivers: list[Literal["otlp", "model"]] = Field(
+        default=["otlp"], min_length=1, description="otlp, and model. Each that is defined is always on."
+    )
     processors: list[Literal["redaction"]] = Field(
         default=["redaction"], min_length=1, description="Always redaction: it can't be switched off."
     )
@@ -221,6 +245,7 @@ class Config(Section):
     def secrets(self) -> list[str]:
         """The credentials in the configuration itself, which are always redacted."""
         headers = self.exporters.otlp.headers if self.exporters.otlp else {}
-        held = [self.receivers.otlp.ingest_token, *headers.values()]
+        model = self.receivers.model
+        held = [self.receivers.otlp.ingest_token, model.token if model else None, *headers.values()]
         values = [secret.get_secret_value().rpartition(" ")[2] for secret in held if secret]
         return [value for value in values if len(value) >= 16] + list(self.target.secrets if self.target else ())

@@ -33,9 +33,16 @@ def listen(host: str, port: int) -> socket.socket:
 class HttpListener(uvicorn.Server):
     """Run it with `await server.serve([socket])`, and stop it with `should_exit`. Signals are left to the caller."""
 
-    def __init__(self, app: ASGIApp, cert_file: Path | None = None, key_file: Path | None = None) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        cert_file: Path | None = None,
+        key_file: Path | None = None,
+        protocol: type[asyncio.Protocol] | None = None,
+    ) -> None:
         config = uvicorn.Config(
             app,
+            http=protocol or "auto",
             lifespan="off",
             ws="none",
             log_config=None,
