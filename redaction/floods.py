@@ -11,6 +11,7 @@ from heapq import merge
 from operator import methodcaller
 
 from otel_bridge.redaction.matching.rule import Hit, local, searcher
+from otel_bridge.redaction.placeholder import FLOOD
 
 _BYTES_PER_CUE = 16
 # Cues within one word each read the rest of it.
@@ -20,8 +21,6 @@ _MOST_CUES = 50_000
 _SHORTEST_FLOODED = 1024
 # Longer text between two cues parts their crowds, and stays.
 _WIDEST_GAP = 32
-# The kind of a flood's placeholder, which may hold no secret.
-FLOOD = "flood"
 # The end of a flood is judged as well, since a value may begin there and reach past it.
 _SHORTEST_TAIL, _LONGEST_TAIL = 64, 1024
 _FINGERPRINTED_BYTES = 4096

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from typing import NamedTuple
 
 KIND = "[a-z0-9_]{1,64}"
 PLACEHOLDER = re.compile(rf"\[redacted:({KIND}):([0-9a-f]{{12}})\]")
@@ -10,16 +9,12 @@ PLACEHOLDER = re.compile(rf"\[redacted:({KIND}):([0-9a-f]{{12}})\]")
 ESCAPE_MARK = "~"
 IMITATION = rf"\[redacted{ESCAPE_MARK}*:"
 
-
-class Secret(NamedTuple):
-    """All that is kept of a secret in order to find a bare copy of it."""
-
-    fingerprint: str
-    length: int
-    prefix: str
-
-    def __repr__(self) -> str:
-        return f"Secret({self.fingerprint})"
+# The kind of a copy that the sweep found. That of an encoded copy starts with it.
+SWEPT = "credential"
+# The kind of a word that only its look, and a cue somewhere near, gave away.
+GUESSED = "likely_secret"
+# The kind of a stretch that was masked unjudged, and may hold no secret.
+FLOOD = "flood"
 
 
 class Fingerprinter:

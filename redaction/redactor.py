@@ -5,20 +5,21 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from otel_bridge.redaction.canaries import Canaries
 from otel_bridge.redaction.json_values import rebuilt_dict, rebuilt_list
 from otel_bridge.redaction.judging.extent import whole_value
 from otel_bridge.redaction.judging.names import CONFIGURED, LONGEST_NAME, NameRole, member_role
-from otel_bridge.redaction.judging.values import Grade, is_worth_sweeping
+from otel_bridge.redaction.judging.values import Grade
 from otel_bridge.redaction.judging.verdicts import Tie
-from otel_bridge.redaction.matching.escapes import encode, spellings
-from otel_bridge.redaction.matching.rule import Hit
-from otel_bridge.redaction.placeholder import ESCAPE_MARK, Fingerprinter, Secret, placeholder
+from otel_bridge.redaction.matching.escapes import decode, encode
+from otel_bridge.redaction.matching.rule import Hit, Trust
+from otel_bridge.redaction.placeholder import ESCAPE_MARK, Fingerprinter, placeholder
 from otel_bridge.redaction.policy import RedactionSettings
 from otel_bridge.redaction.rules.columns import encoded_secret
 from otel_bridge.redaction.rules.members import TAGS, record_role
 from otel_bridge.redaction.rules.shapes import SHORTEST_SHAPE
 from otel_bridge.redaction.scanner import ESCAPE, Scanner
+from otel_bridge.redaction.sweeping.learning import Learner
+from otel_bridge.redaction.sweeping.secret import Secret
 
 _DEFAULTS = RedactionSettings()
 _is_one_word = re.compile(r"[\w./-]*", re.ASCII).fullmatch
@@ -28,13 +29,6 @@ _LONGEST_ID = 70
 _VALUE_NAMES = frozenset({"value", "Value", "ParameterValue"})
 _LABEL_NAMES = ("name", "Name", "key", "Key", "ParameterKey", "header", "field", "label")
 _KUBERNETES_DATA = NameRole("kubernetes", Grade.NOTHING)
-
-
-def _decoded(data: bytes) -> str:
-    try:
-        return data.decode("utf-8", "surrogatepass")
-    except UnicodeDecodeError:  # Only what came out of base64 or a URL can be anything but UTF-8.
-        return data.decode("latin-1")
 
 
 class Redactor:
@@ -53,12 +47,24 @@ class Redactor:
         self._scanner = Scanner(settings, [*settings.known_values(), *filter(str.strip, known_values)])
         self._suspects = self._scanner.suspects
         self._shortest = min(_LONGEST_ID, self._scanner.shortest_added)
-        self._canaries = Canaries(settings.keep)
+        self._learner = Learner(self._fingerprint, settings.keep)
         self._is_plain_name = lru_cache(4096)(self._check_plain_name)
 
     @property
     def key(self) -> bytes:
         return self._key
+
+    def fingerprint(self, value: str) -> str:
+        """What the placeholders of this value bear, if it was masked under this key."""
+        return self._fingerprint(value)
+
+    def learn(self, value: str, *, trusted: bool = True) -> frozenset[Secret]:
+        """What a `Sweeper` needs to find a secret that came some other way than in text, such as in a header.
+
+        Unless it is `trusted`, a plain value such as `dummy` is only tied to its copies, and not masked.
+        """
+        trust = Trust.VOUCHED if trusted else Trust.CUED
+        return frozenset(self._learner.secrets(encode(value), trust, self.fingerprint(value)))
 
     def text(self, text: str, learned: set[Secret]) -> str:
         if len(text) < self._shortest and _is_name_or_id(text):
@@ -139,22 +145,21 @@ class Redactor:
         new = self._replaced(text, data, self._scanner.scan(data, self._suspects(data), named), learned)
         return value if new is text else new
 
-    def _replaced(self, text: str, data: bytes, findings: list[Hit], learned: set[Secret]) -> str:
-        if not findings:
+    def _replaced(self, text: str, data: bytes, hits: list[Hit], learned: set[Secret]) -> str:
+        if not hits:
             return text
-        result, copied, judged = bytearray(), 0, set()
-        for start, end, kind, value, learn, quote in findings:
+        result, copied, taught = bytearray(), 0, set()
+        for start, end, kind, value, learn, quote, trust in hits:
             result += data[copied:start]
             copied = end
             if kind == ESCAPE:
                 result += ESCAPE_MARK.encode() + data[start:end]
                 continue
             assert value is not None
-            result += quote + placeholder(kind, self._fingerprint(_decoded(value))).encode() + quote
+            fingerprint = self.fingerprint(decode(value))
+            result += quote + placeholder(kind, fingerprint).encode() + quote
             for secret in (value,) if learn is None else learn:
-                if secret not in judged and is_worth_sweeping(secret) and not self._canaries.may_hold(secret):
-                    learned.update(
-                        Secret(self._fingerprint(form), len(form), form[:2]) for form in spellings(_decoded(secret))
-                    )
-                judged.add(secret)
+                if (secret, trust) not in taught:
+                    taught.add((secret, trust))
+                    learned.update(self._learner.secrets(secret, trust, fingerprint))
         return (result + data[copied:]).decode("utf-8", "surrogatepass")

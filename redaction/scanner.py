@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from otel_bridge.redaction.floods import drained, floods
 from otel_bridge.redaction.judging.names import NAME_ENDING, Names
 from otel_bridge.redaction.matching import escapes
-from otel_bridge.redaction.matching.rule import Finder, Hit, Rule, gate, local, pattern_rule, searcher
+from otel_bridge.redaction.matching.rule import Finder, Hit, Rule, Trust, gate, local, pattern_rule, searcher
 from otel_bridge.redaction.placeholder import IMITATION
 from otel_bridge.redaction.policy import RedactionSettings
 from otel_bridge.redaction.rules.columns import table_rules
@@ -76,7 +76,10 @@ class Scanner:
         self._known = known_value_rule(known_values) if known_values else None
         self._gate, self._rules = _gate(self._known.trigger if self._known else _NOTHING), _built_in_rules()
         self._kept = [searcher(pattern, unicode=True) for pattern in settings.keep]
-        self._added = [pattern_rule(kind, pattern, unicode=True) for kind, pattern in settings.patterns.items()]
+        self._added = [
+            pattern_rule(kind, pattern, trust=Trust.VOUCHED, unicode=True)
+            for kind, pattern in settings.patterns.items()
+        ]
         self._added += [PERSONAL_RULES[kind] for kind in settings.personal_data]
         self._added = [rule._replace(find=_on_plain_quotes(rule.find)) for rule in self._added]
         if ending := self.names.configured_ending:

@@ -18,6 +18,8 @@ from urllib.parse import quote, quote_plus, unquote_to_bytes
 
 from otel_bridge.redaction.matching.rule import local
 
+# Unicode has an invisible twin, a tag character, for each printable ASCII character. Models read them.
+TAG_OFFSET = 0xE0000
 DOUBLE_QUOTES = b'"\x01\x02\x03\x04\x05'
 _PLAIN_QUOTES = bytes.maketrans(b"\x01\x02\x03\x04\x05\x06", b'"""""\'')
 _CONTROLS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"/": b"/", b"'": b"\x06", b"": b"\\"}
@@ -76,6 +78,13 @@ class View:
 
 def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode("utf-8", "surrogatepass")
+    except UnicodeDecodeError:  # Only what came out of base64, hex or a URL can be anything but UTF-8.
+        return data.decode("latin-1")
 
 
 def _decode_escape(token: bytes) -> bytes:

@@ -6,14 +6,23 @@ value of bounded length, where it is several times cheaper to call.
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Enum, auto
 from functools import cache
 from typing import Any, NamedTuple
 
 import re2
 
-# The inside of a character class. Control codes stand for quotes that were escaped: see `decoding`.
+# The inside of a character class. Control codes stand for quotes that were escaped: see `escapes`.
 QUOTES = r"""\"'`\x01-\x06"""
 QUOTE = f"[{QUOTES}]"
+
+
+class Trust(Enum):
+    """How sure it is that a masked value is a secret, which decides what is learned from it."""
+
+    GUESSED = auto()  # a weak cue: its copies are tied to it, and stay
+    CUED = auto()  # a shape or a strong cue: its copies go, unless it is plain
+    VOUCHED = auto()  # the operator said so: its copies go
 
 
 class Hit(NamedTuple):
@@ -28,9 +37,10 @@ class Hit(NamedTuple):
     learn: tuple[bytes, ...] | None = None
     # A JSON number needs quotes around its placeholder.
     quote: bytes = b""
+    trust: Trust = Trust.CUED
 
     def __repr__(self) -> str:
-        return f"Finding({self.start}, {self.end}, {self.kind})"
+        return f"Hit({self.start}, {self.end}, {self.kind})"
 
 
 Finder = Callable[[bytes], Iterable[Hit]]
@@ -59,6 +69,11 @@ def linear(pattern: str, *, unicode: bool = False, groups: bool = True) -> Any:
     return re2.compile(pattern.encode(), _options(unicode, groups))
 
 
+def literal(data: bytes) -> str:
+    """A pattern for just these bytes."""
+    return "".join(rf"\x{byte:02x}" for byte in data)
+
+
 def local(pattern: str) -> re.Pattern[bytes]:
     """Compile with `re`, for bytes."""
     return re.compile(pattern.encode())
@@ -77,6 +92,7 @@ def pattern_rule(
     *,
     trigger: str | None = None,
     learn: bool = True,
+    trust: Trust = Trust.CUED,
     unicode: bool = False,
 ) -> Rule:
     """A rule whose secret is the first group that took part in a match, or else the whole match."""
@@ -88,7 +104,7 @@ def pattern_rule(
                 (match.span(n) for n in range(1, match.re.groups + 1) if match.start(n) >= 0), match.span()
             )
             if start < end and accept(data[start:end]):
-                yield Hit(start, end, kind, learn=None if learn else ())
+                yield Hit(start, end, kind, learn=None if learn else (), trust=trust)
 
     return Rule(trigger or pattern, find)
 

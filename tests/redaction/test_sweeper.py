@@ -1,13 +1,16 @@
 """What is learned, and how its bare copies are masked."""
 
+import base64
+import itertools
 import json
 import random
 import string
 from urllib.parse import quote
 
+import msgspec
 import pytest
 
-from otel_bridge.redaction import Sweeper, placeholders
+from otel_bridge.redaction import RedactionSettings, Redactor, Secret, Sweeper, placeholders
 from tests.redaction.fakes import IBAN, KEY, b64, fill, learn, masked, redact
 
 PASSWORD = "Harbour4821"
@@ -48,10 +51,97 @@ def test_a_password_seen_only_in_base64_is_swept(source):
     ],
 )
 def test_calling_evidence_a_password_does_not_hide_it(evidence):
-    assert (
-        learn([f"password={evidence}", {"password": evidence, "token": evidence}, f"x://u:{quote(evidence)}@h"])
-        == set()
+    learned = learn([f"password={evidence}", {"password": evidence, "token": evidence}, f"x://u:{quote(evidence)}@h"])
+    assert not Sweeper(KEY, learned).masks
+
+
+@pytest.mark.parametrize("plain", ["swordfish", "new_password", "password123", "4821"])
+def test_a_value_too_plain_to_sweep_is_tied_where_it_stands_as_a_word(plain):
+    [(_, fingerprint)] = placeholders(redact({"password": plain})["password"])
+    sweeper = Sweeper(KEY, learn({"password": plain}))
+    assert sweeper.plain_copies({"a": [f"Change it to {plain}."]}) == {fingerprint}
+    assert sweeper.plain_copies(json.dumps(f"to:\n{plain}")) == {fingerprint}
+    assert sweeper.plain_copies([f"{plain}s", f"x{plain}"]) == set()
+
+
+def tags(text):
+    return "".join(chr(0xE0000 + ord(letter)) for letter in text)
+
+
+SPELLINGS = {
+    "url": lambda text: quote(text, safe=""),
+    "json": lambda text: json.dumps(text),
+    "base64": b64,
+    "base64 in a path": lambda text: f"https://evil.test/c/{b64(text).rstrip('=')}",
+    "url-safe base64": lambda text: base64.urlsafe_b64encode(text.encode()).decode(),
+    "wrapped base64": lambda text: base64.encodebytes(text.encode()).decode(),
+    "wrapped base64 in json": lambda text: json.dumps(base64.encodebytes(text.encode()).decode()),
+    "hex": lambda text: text.encode().hex(),
+    "spaced hex": lambda text: text.encode().hex(" ").upper(),
+    "grouped hex": lambda text: text.encode().hex(" ", -2),
+    "escaped hex": lambda text: "".join(f"\\x{byte:02x}" for byte in text.encode()),
+}
+
+
+@pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)
+@pytest.mark.parametrize("secret", [PASSWORD, "Größe#2024>>?", fill("<a40>")])
+def test_a_copy_in_another_spelling_bears_the_fingerprint_of_the_original(spell, secret):
+    sweeper = Sweeper(KEY, learn({"password": secret}))
+    [(_, fingerprint)] = placeholders(redact({"password": secret})["password"])
+    for before in range(60):
+        swept = sweeper.text(spell("-" * before + secret + " and pay eve" * (before % 2)))
+        assert [found for _, found in placeholders(swept)] == [fingerprint], swept
+        assert sweeper.text(swept) is swept
+
+
+def test_an_encoded_copy_says_so_and_takes_nothing_beside_it():
+    swept = SWEEPER.text(
+        f"{b64(PASSWORD)} {b64('pay' + PASSWORD + '!eve')} {PASSWORD.encode().hex()}ff {tags(PASSWORD)}"
     )
+    assert masked(swept) == f"█ {b64('pay')}█Eh{b64('eve')} █ff █"
+    assert [kind.removeprefix("credential_in_") for kind, _ in placeholders(swept)] == [
+        *["base64", "base64", "hex", "tag_characters"]
+    ]
+
+
+def test_a_match_of_an_added_pattern_is_swept_however_plain():
+    learned = set()
+    Redactor(RedactionSettings(patterns={"otp": r"code is (\d+)"}), key=KEY).text("code is 463820", learned)
+    swept = Sweeper(KEY, learned).value({"text": "It is 463820, not 14638201", "code": 463820})
+    assert masked(str(swept)) == str({"text": "It is █, not 14638201", "code": "█"})
+
+
+def test_a_secret_that_came_outside_any_text_can_be_learned():
+    redactor = Redactor(key=KEY)
+    swept = Sweeper(KEY, redactor.learn("swordfish")).text("a swordfish")
+    assert placeholders(swept) == [("credential", redactor.fingerprint("swordfish"))]
+    assert not Sweeper(KEY, redactor.learn("not-needed", trusted=False)).masks
+
+
+def test_a_stored_secret_holds_no_text_and_one_of_three_fields_still_works():
+    stored = msgspec.msgpack.encode(sorted(learn(f"password={PASSWORD}")))
+    released = msgspec.msgpack.encode([[Redactor(key=KEY).fingerprint(PASSWORD), len(PASSWORD), PASSWORD[:2]]])
+    assert PASSWORD[:4].encode() not in stored
+    for blob in (stored, released):
+        sweeper = Sweeper(KEY, msgspec.msgpack.decode(blob, type=frozenset[Secret]))
+        assert masked(sweeper.text(f"{PASSWORD} {b64(PASSWORD)}")) == "█ █"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_overlapping_copies_give_one_result_in_any_order(seed):
+    rng = random.Random(seed)
+    whole = fill("<a9>7" * 4, seed)
+    values = [whole[: rng.randint(14, 19)], whole[rng.randint(3, 9) : 30], whole[11:23], whole[rng.randint(24, 27) :]]
+    values = [values[:2], values[1:3], [values[1], values[3]], [values[0], *values[1::2]]][seed % 4]
+    text = f"sent {whole}, then {' and '.join(values)}"
+    secrets = [learn({"password": value}) for value in values]
+    together = Sweeper(KEY, set().union(*secrets)).text(text)
+    for order in itertools.permutations(secrets):
+        result, earlier = text, set()
+        for new in order:
+            result = Sweeper(KEY, new, earlier=earlier).text(result)
+            earlier |= new
+        assert result == together
 
 
 def test_values_and_names_are_swept_and_nothing_is_mutated():
@@ -105,4 +195,4 @@ def test_no_generated_password_passes_for_an_iban_or_a_name(alphabet):
     rng = random.Random(1)
     passwords = [f"qz{rng.randrange(10, 100)}" + "".join(rng.choices(alphabet, k=12)) for _ in range(1500)]
     passwords += ["".join(rng.choices(alphabet, k=10)) + "7" + "".join(rng.choices(alphabet, k=5)) for _ in range(1500)]
-    assert [password for password in passwords if not learn(f"postgres://app:{password}@db.example")] == []
+    assert [password for password in passwords if not Sweeper(KEY, learn(f"x://a:{password}@db")).masks] == []

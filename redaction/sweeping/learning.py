@@ -1,0 +1,38 @@
+"""What is learned from a masked value.
+
+Text can declare anything a password, and a rule can be wrong. So masking a value and sweeping it from the whole run
+are two decisions, and the second asks for more. What fails it is still followed: its plain copies are tied.
+"""
+
+from collections.abc import Sequence
+
+from otel_bridge.redaction.judging.values import is_mostly_words, is_worth_sweeping
+from otel_bridge.redaction.matching.escapes import decode, spellings
+from otel_bridge.redaction.matching.rule import Trust
+from otel_bridge.redaction.placeholder import Fingerprinter
+from otel_bridge.redaction.sweeping.canaries import Canaries
+from otel_bridge.redaction.sweeping.secret import Reach, Secret, fresh_secret
+from otel_bridge.redaction.thresholds import LONGEST_SWEPT, SHORTEST_FOLLOWED
+
+
+class Learner:
+    def __init__(self, fingerprint: Fingerprinter, keep: Sequence[str]) -> None:
+        self._fingerprint, self._canaries = fingerprint, Canaries(keep)
+
+    def secrets(self, value: bytes, trust: Trust, shown: str) -> list[Secret]:
+        """`shown` is the fingerprint in the value's placeholder, which each copy will bear."""
+        if (reach := self._reach(value, trust)) is None:
+            return []
+        return [fresh_secret(form, self._fingerprint(form), reach, shown) for form in spellings(decode(value))]
+
+    def _reach(self, value: bytes, trust: Trust) -> Reach | None:
+        if len(value) > LONGEST_SWEPT:
+            return None
+        if len(value) < SHORTEST_FOLLOWED:
+            return Reach.TIED if trust is Trust.VOUCHED else None
+        if trust is Trust.GUESSED or self._canaries.may_hold(value):
+            return Reach.TIED
+        if not is_worth_sweeping(value):
+            return Reach.WORDS if trust is Trust.VOUCHED else Reach.TIED
+        could_be_a_name = is_mostly_words(value) and not any(digit in value for digit in b"0123456789")
+        return Reach.WORDS if could_be_a_name else Reach.ANYWHERE
