@@ -21,7 +21,7 @@ from otel_bridge.redaction import Sweeper
 
 DIGEST_BYTES = 16
 
-# For each step: nothing, or the start and stop of each range of its system, input and output.
+# For each step: nothing, or the start and stop of each range of its system, input and output; then of any details.
 _Ranges = list[list[int]]
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(tuple[list[Item], list[Step], list[_Ranges]]).decode
@@ -67,14 +67,16 @@ def pack(steps: list[Step], held: bytes, sweeper: Sweeper | None) -> Chunk:
     ranges: list[_Ranges] = []
     latest: tuple[tuple[Item, ...], list[int]] = (), []
     for step in steps:
-        if step.output or step.input or step.system:
+        if step.output or step.input or step.system or step.details:
             of_system = ranges_of(step.system, [])
             # An input mostly starts with the one before.
             known, of_known = latest if step.input[: len(latest[0])] == latest[0] else ((), [])
             of_input = ranges_of(step.input[len(known) :], of_known.copy())
             latest = (step.input, of_input) if step.input else latest
             ranges.append([of_system, of_input, ranges_of(step.output, [])])
-            bare.append(replace(step, system=(), input=(), output=()))
+            if step.details:
+                ranges[-1].append(ranges_of(step.details, []))
+            bare.append(replace(step, system=(), input=(), output=(), details=()))
         else:
             ranges.append([])
             bare.append(step)
@@ -108,7 +110,8 @@ def unpack_each(bodies: Iterable[bytes]) -> list[list[Step]]:
         table += new
         for step, ranges in zip(bare, all_ranges, strict=True):
             if ranges:
-                step.system, step.input, step.output = map(items_in, ranges)
+                step.system, step.input, step.output, *details = map(items_in, ranges)
+                step.details = details[0] if details else ()
         steps.append(bare)
     return steps
 
