@@ -1,24 +1,18 @@
 """`otel-bridge report`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import click
 
+from otel_bridge.cli.requirements import check_required, require_option
 from otel_bridge.cli.run_choice import console, opened_run, print_json, source_options
 
 
 @click.command("report")
 @click.argument("run")
 @source_options
-@click.option(
-    "--require",
-    "required",
-    type=click.Choice(["captured", "ended", "no-gaps"]),
-    multiple=True,
-    help="Exit with status 1 unless this holds. May be repeated.",
-)
+@require_option
 @click.option(
     "--html",
     "html_file",
@@ -30,28 +24,21 @@ def command(run: str, as_json: bool, required: tuple[str, ...], html_file: Path 
 
     RUN is a run id, or 'latest'. It may be left out before OTLP FILES that hold one run.
     """
-    from otel_bridge.display import counted, was_cut
+    from otel_bridge.display import was_cut
     from otel_bridge.terminal import print_findings, print_heading
 
     with opened_run(run, options) as (source, run_id):
         document, report = source.read(run_id)
         if html_file:
             from otel_bridge.inspector.rendering import standalone_page
+            from otel_bridge.private_files import write_private_file
 
             page = standalone_page(document, report, source.events(run_id) if was_cut(report) else document["events"])
-            with open(html_file, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.write(page.encode())
+            write_private_file(html_file, page.encode())
             click.echo(f"Wrote {html_file}", err=True)
         if as_json:
             print_json(report)
         else:
             print_heading(terminal := console(), document)
             print_findings(terminal, report)
-        gaps = sum(finding["severity"] == "gap" for finding in report["findings"])
-        faults = {
-            "captured": report["status"] != "captured" and f"its capture status is {report['status']}, not captured",
-            "ended": not report["ended"] and "it has not ended",
-            "no-gaps": gaps and f"it has {counted(gaps, 'gap')}",
-        }
-        if unmet := [str(fault) for name, fault in faults.items() if fault and name in required]:
-            raise click.ClickException(f"{run_id} falls short: {'; '.join(unmet)}.")
+        check_required(run_id, report, required)

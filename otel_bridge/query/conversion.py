@@ -15,13 +15,18 @@ from otel_bridge.redaction import RedactionSettings, Redactor, Secret, Sweeper
 
 
 class Conversion:
-    """Add every file, then take the runs. Fingerprints are under a key of this conversion's own."""
+    """Add every file, then take the runs. Unless a key is given, fingerprints are under a new one."""
 
     def __init__(
-        self, settings: RedactionSettings | None = None, run_id: str | None = None, case_id: str | None = None
+        self,
+        settings: RedactionSettings | None = None,
+        run_id: str | None = None,
+        case_id: str | None = None,
+        *,
+        key: bytes | None = None,
     ) -> None:
         """`run_id` and `case_id` count as an export's headers do."""
-        self._redactor = Redactor(settings, key=secrets.token_bytes(32))
+        self._redactor = Redactor(settings, key=key or secrets.token_bytes(32))
         self._reader = BatchReader(self._redactor)
         self._headers = run_id, case_id
         self._traces: dict[str, list[Step]] = {}
@@ -34,15 +39,17 @@ class Conversion:
             try:
                 if isinstance(export, UndecodableError):
                     raise export
-                records = decode(Export(export.signal, export.body, export.is_json, *self._headers))
+                self.add_export(export)
             except UndecodableError as error:
                 faults.append(f"{place}: {error}" if place else str(error))
-                continue
-            for batch in self._reader.read(records):
-                self._traces.setdefault(batch.key, []).extend(batch.steps)
-                if batch.learned:
-                    self._learned.setdefault(batch.key, set()).update(batch.learned)
         return faults
+
+    def add_export(self, export: Export) -> None:
+        """Raises UndecodableError."""
+        for batch in self._reader.read(decode(Export(export.signal, export.body, export.is_json, *self._headers))):
+            self._traces.setdefault(batch.key, []).extend(batch.steps)
+            if batch.learned:
+                self._learned.setdefault(batch.key, set()).update(batch.learned)
 
     def runs(self) -> Iterator[Run]:
         """In order of their start."""

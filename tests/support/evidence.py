@@ -5,8 +5,8 @@ import json
 from otel_bridge.otlp import Export, decode
 from otel_bridge.processors.masking.batches import BatchReader
 from otel_bridge.processors.model.evidence import faults_of
+from otel_bridge.query.conversion import Conversion
 from otel_bridge.redaction import Redactor
-from otel_bridge.store import Store
 
 KEY = bytes(range(32))
 
@@ -19,14 +19,19 @@ def store_exports(store, exports, run_id=None):
             store.write(batches)
 
 
+def converted(exports, run_id=None, key=KEY):
+    """Each run by its id, with no database."""
+    conversion = Conversion(run_id=run_id, key=key)
+    for signal, body, *is_json in exports:
+        conversion.add_export(Export(signal, body, any(is_json)))
+    return {run.run_id: run for run in conversion.runs()}
+
+
 def assembled(exports, run_id="run-test"):
     """The valid document and the report of the run `run_id`, which is also sent as the exports' header."""
-    with Store(None) as store:
-        store.key = KEY
-        store_exports(store, exports, run_id)
-        document, report = store.read(run_id)
-    assert faults_of(json.dumps(document)) == []
-    return document, report
+    run = converted(exports, run_id)[run_id]
+    assert faults_of(json.dumps(run.document)) == []
+    return run.document, run.report
 
 
 def events_of(document, *types):
