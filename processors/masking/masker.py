@@ -2,21 +2,37 @@
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from operator import attrgetter
+from typing import TYPE_CHECKING, TypeGuard
 
 from msgspec.structs import replace
 
+from otel_bridge.processors.masking.streams import cut_like, may_go_on, without_empty
+from otel_bridge.processors.masking.text_fields import CONTENT, NAMES, STEP_ITEMS, STEP_TEXTS, holds_json
+from otel_bridge.processors.masking.trails import with_ties
+from otel_bridge.processors.model.contract import MAX_LABEL_CHARS, MAX_NAME_CHARS, shorten
 from otel_bridge.processors.model.jsontext import Json, dump, load
-from otel_bridge.processors.model.steps import Call, Detail, Item, ManualEvent, Result, Step, Text, Topic
-from otel_bridge.redaction import Redactor, Secret, Sweeper
+from otel_bridge.processors.model.steps import Detail, Item, ManualEvent, Step, Text, Topic
+from otel_bridge.redaction import Secret, Sweeper
+from otel_bridge.redaction.placeholder import PLACEHOLDER
+
+if TYPE_CHECKING:
+    from otel_bridge.redaction import Redactor
 
 _LONGEST_REMEMBERED = 512
-_NAMES_IN_EVENTS = ("call_id", "name", "role", "status")
+# All other texts of a step are the same few in every run of an agent.
+_LABELS = tuple(name for name in STEP_TEXTS if name not in ("error", "response_id"))
+_labels_of = attrgetter(*_LABELS)
+_OTHER_ITEMS = tuple(name for name in STEP_ITEMS if name != "input")
+# What the contract gives a closed set of values, or a type other than text.
+_FIXED_IN_EVENTS = ("role", "exit_code")
+_LONGEST_IN_EVENTS = {"call_id": MAX_NAME_CHARS, "name": MAX_NAME_CHARS, "status": MAX_LABEL_CHARS}
 
 
 class Masker:
     """Redacts the steps of one trace, each distinct item once, and gathers the secrets that it meets."""
 
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: "Redactor") -> None:
         self.learned: set[Secret] = set()
         # Characters held, for the owner to bound.
         self.size = 0
@@ -24,139 +40,142 @@ class Masker:
         self.redacted = 0
         self._redactor = redactor
         self._items: dict[Item, Item] = {}
-        self._names: dict[str, str] = {"": ""}
+        self._names: dict[str, str] = {}
         # The latest input, before and after: the next one mostly starts with it.
         self._latest: tuple[tuple[Item, ...], tuple[Item, ...]] = (), ()
 
     def redact(self, step: Step) -> None:
         if step.error:
             step.error = self._redactor.text(step.error, self.learned)
-        if step.notes:
-            step.notes = tuple(replace(note, detail=self._name(note.detail)) for note in step.notes)
-        if step.details:
-            step.details = self._all(step.details)
-        if step.side_call:
-            step.side_call = self._name(step.side_call)
-        if not (step.kind or step.name or step.emitter):
-            return
-        labels = step.name, step.operation, step.agent, step.emitter, step.version, step.model
-        if len(joined := "".join(labels)) > _LONGEST_REMEMBERED or (joined and not _are_clean(self._redactor, labels)):
-            step.name, step.operation, step.agent, step.emitter, step.version, step.model = map(self._name, labels)
         if step.response_id:
             step.response_id = self._redactor.text(step.response_id, self.learned)
-        if step.system:
-            step.system = self._all(step.system)
+        if step.notes:
+            step.notes = tuple(replace(note, detail=self._name(note.detail)) for note in step.notes)
+        size = len("".join(labels := _labels_of(step)))
+        if size > _LONGEST_REMEMBERED or (size and not _are_clean(self._redactor, labels)):
+            for name, label in zip(_LABELS, labels, strict=True):
+                setattr(step, name, self._name(label))
         if step.input:
             step.input = self._history(step.input)
-        if step.output:
-            step.output = self._all(step.output)
+        for name in _OTHER_ITEMS:
+            if items := getattr(step, name):
+                setattr(step, name, self._all(items))
 
     def _history(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         raw, safe = self._latest
-        safe = safe + self._all(items[len(raw) :]) if items[: len(raw)] == raw else self._all(items)
+        goes_on = items[: len(raw)] == raw and not (len(items) > len(raw) > 0 and _is_cut(raw[-1], items[len(raw)]))
+        safe = safe + self._all(items[len(raw) :]) if goes_on else self._all(items)
         self._latest = items, safe
         return safe
 
     def _all(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         known = self._items.get
-        return tuple([known(item) or self._new(item) for item in items])
+        safe = [known(item) or self._new(item) for item in items]
+        if len(items) > 1 and any(map(_is_cut, items, items[1:])):
+            start = 0
+            for end in range(1, len(items) + 1):
+                if end == len(items) or not _is_cut(items[end - 1], items[end]):
+                    safe[start:end] = self._stream(items[start:end], safe[start:end])
+                    start = end
+        return tuple(safe)
+
+    def _stream(self, raw: tuple[Item, ...], apart: list[Item]) -> list[Item]:
+        """Neighbouring texts may be chunks of one. They are masked as one if that finds more."""
+        if len(raw) == 1:
+            return apart
+        chunks, learned = _texts_of(raw), set[Secret]()
+        whole = self._redactor.text("".join(chunks), learned)
+        if len(PLACEHOLDER.sub("", whole)) >= len(PLACEHOLDER.sub("", "".join(_texts_of(apart)))):
+            return apart
+        self.learned |= learned
+        return [
+            replace(item, text=text) for item, text in zip(apart, without_empty(cut_like(chunks, whole)), strict=True)
+        ]
 
     def _new(self, item: Item) -> Item:
-        safe: Item
-        if isinstance(item, Text):
-            safe = Text(
-                item.role, item.text and self._text(item.text), item.kind and self._name(item.kind), item.choice
-            )
-        elif isinstance(item, Call):
-            arguments = item.arguments and self._json(item.arguments)
-            safe = Call(self._name(item.id), self._name(item.name), arguments, item.hosted, item.choice)
-            if item.server or item.operation:
-                safe = replace(safe, server=self._name(item.server), operation=self._name(item.operation))
-        elif isinstance(item, Result):
-            value = item.value and (self._json if item.structured else self._text)(item.value)
-            safe = replace(item, id=self._name(item.id), name=self._name(item.name), value=value)
-        elif isinstance(item, Detail):
-            safe = self._detail(item)
-        else:
-            safe = ManualEvent(item.type, self._json(item.data))
-        if safe == item:
-            safe = item  # It has its hash already.
-        else:
-            self.redacted += 1
+        safe = item
+        for name in NAMES[type(item)]:
+            if (old := getattr(item, name)) and (new := self._name(old)) != old:
+                safe = replace(safe, **{name: new})
+        if old := getattr(item, name := CONTENT[type(item)]):
+            self.size += len(old)
+            new = self._json(item, old) if holds_json(item) else self._redactor.text(old, self.learned)
+            if new is not old:
+                safe = replace(safe, **{name: new})
+        self.redacted += safe is not item
         self._items[item] = safe
         self.size += 200
         return safe
 
-    def _detail(self, detail: Detail) -> Detail:
-        def under_its_key(value: Json) -> Json:
-            """A key such as `password` can be all that marks a secret."""
-            (safe,) = self._redactor.value({detail.name: value}, self.learned).values()
-            return safe
-
-        if detail.topic in (Topic.UNREAD, Topic.LABEL):
-            self.size += len(detail.value)
-            value = _within_json(detail.value, under_its_key)
-        else:
-            value = self._json(detail.value)
-        name, status, call_id = map(self._name, (detail.name, detail.status, detail.call_id))
-        return Detail(detail.topic, name, value, status, call_id)
-
     def _name(self, name: str) -> str:
         if (safe := self._names.get(name)) is None:
-            safe = self._names[name] = self._text(name)
+            self.size += len(name)
+            safe = self._names[name] = self._redactor.text(name, self.learned)
         return safe
 
-    def _text(self, text: str) -> str:
-        self.size += len(text)
-        return self._redactor.text(text, self.learned)
-
-    def _json(self, text: str) -> str:
-        self.size += len(text)
-        return _within_json(text, lambda value: self._redactor.value(value, self.learned))
+    def _json(self, item: Item, text: str) -> str:
+        value = load(text)
+        if isinstance(item, Detail) and item.topic in (Topic.UNREAD, Topic.LABEL):
+            # A key such as `password` can be all that marks a secret.
+            (safe,) = self._redactor.value({item.name: value}, self.learned).values()
+        else:
+            safe = self._redactor.value(value, self.learned)
+        return text if safe is value else dump(safe)
 
 
 @lru_cache(maxsize=1024)
-def _are_clean(redactor: Redactor, labels: tuple[str, ...]) -> bool:
-    """Every run of an agent has the same few names."""
+def _are_clean(redactor: "Redactor", labels: tuple[str, ...]) -> bool:
     return all(redactor.text(label, set()) is label for label in labels)
 
 
+def _is_chunk(item: Item) -> TypeGuard[Text]:
+    return type(item) is Text and item.role == "assistant" and bool(item.text)
+
+
+def _is_cut(first: Item, second: Item) -> bool:
+    """Whether the two could be chunks of one streamed text."""
+    if type(second) is not Text or not (_is_chunk(second) and _is_chunk(first)):
+        return False
+    return (first.kind, first.choice) == (second.kind, second.choice) and may_go_on(second.text or "")
+
+
+def _texts_of(items: Iterable[Item]) -> list[str]:
+    return [item.text or "" for item in items if isinstance(item, Text)]
+
+
 def sweep_item(item: Item, sweeper: Sweeper) -> Item:
-    """The item without bare copies of known secrets: the same object if it had none. Names and ids stay."""
-    if isinstance(item, Text):
-        text = item.text and sweeper.text(item.text)
-        return item if text is item.text else replace(item, text=text)
-    if isinstance(item, Call):
-        arguments = item.arguments and _within_json(item.arguments, sweeper.value)
-        server = item.server and sweeper.text(item.server)
-        is_clean = arguments is item.arguments and server is item.server
-        return item if is_clean else replace(item, arguments=arguments, server=server)
-    if isinstance(item, Detail):
-        name, held = sweeper.text(item.name), _within_json(item.value, sweeper.value)
-        return item if name is item.name and held is item.value else replace(item, name=name, value=held)
-    if isinstance(item, Result):
-        value = item.value and (
-            _within_json(item.value, sweeper.value) if item.structured else sweeper.text(item.value)
-        )
-        return item if value is item.value else replace(item, value=value)
-    data = _within_json(item.data, lambda data: sweep_data(data, sweeper))
-    return item if data is item.data else replace(item, data=data)
+    """The item without copies of known secrets, in its names and ids too: the same object if it had none."""
+    changes = _swept_fields(item, NAMES[type(item)], sweeper)
+    if old := getattr(item, name := CONTENT[type(item)]):
+        if isinstance(item, ManualEvent):
+            new = _within_json(old, lambda data: _swept_data(data, sweeper))
+        else:
+            new = _within_json(old, sweeper.value) if holds_json(item) else sweeper.text(old)
+        if new is not old:
+            changes[name] = new
+    return replace(item, **changes) if changes else item
 
 
 def sweep_data(data: dict[str, Json], sweeper: Sweeper) -> dict[str, Json]:
-    """The `data` of an event, swept."""
-    swept = {key: value if key in _NAMES_IN_EVENTS else sweeper.value(value) for key, value in data.items()}
-    return data if swept == data else swept
+    """The `data` of a finished event, swept and tied."""
+    return with_ties(_swept_data(data, sweeper), sweeper)
+
+
+def _swept_data(data: dict[str, Json], sweeper: Sweeper) -> dict[str, Json]:
+    changes = {}
+    for key, value in data.items():
+        if key not in _FIXED_IN_EVENTS and (swept := sweeper.value(value)) is not value:
+            # A placeholder can be longer than what it replaces.
+            changes[key] = shorten(swept, _LONGEST_IN_EVENTS[key]) if key in _LONGEST_IN_EVENTS else swept
+    return data | changes if changes else data
 
 
 def sweep_labels(step: Step, sweeper: Sweeper) -> Step:
-    """The step with its own free text swept: the same object if nothing changed. Its items are left."""
-    error = step.error and sweeper.text(step.error)
-    name = sweeper.text(step.name)
-    notes = tuple(replace(note, detail=sweeper.text(note.detail)) for note in step.notes)
-    if (error, name, notes) == (step.error, step.name, step.notes):
-        return step
-    return replace(step, error=error, name=name, notes=notes)
+    """The step with its own texts swept: the same object if nothing changed. Its items are left."""
+    changes: dict[str, Json] = _swept_fields(step, STEP_TEXTS, sweeper)
+    if (notes := tuple(replace(note, detail=sweeper.text(note.detail)) for note in step.notes)) != step.notes:
+        changes["notes"] = notes
+    return replace(step, **changes) if changes else step
 
 
 def sweep_steps(steps: Iterable[Step], sweeper: Sweeper) -> list[Step]:
@@ -166,15 +185,13 @@ def sweep_steps(steps: Iterable[Step], sweeper: Sweeper) -> list[Step]:
         return tuple([swept.get(item) or swept.setdefault(item, sweep_item(item, sweeper)) for item in items])
 
     return [
-        replace(
-            sweep_labels(step, sweeper),
-            system=each(step.system),
-            input=each(step.input),
-            output=each(step.output),
-            details=each(step.details),
-        )
+        replace(sweep_labels(step, sweeper), **{name: each(getattr(step, name)) for name in STEP_ITEMS})
         for step in steps
     ]
+
+
+def _swept_fields(holder: Item | Step, names: Iterable[str], sweeper: Sweeper) -> dict[str, str]:
+    return {name: new for name in names if (old := getattr(holder, name)) and (new := sweeper.text(old)) is not old}
 
 
 def _within_json(text: str, change: Callable[[Json], Json]) -> str:

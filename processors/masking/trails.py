@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from otel_bridge.processors.masking.streams import cut_like, without_empty
 from otel_bridge.processors.model.contract import Event
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.redaction import Sweeper, placeholders
@@ -13,7 +14,7 @@ from otel_bridge.redaction.placeholder import FLOOD, GUESSED, SWEPT
 
 PLAIN_COPY_OF = "otel.plain_copy_of"
 PLAIN_COPY = "plain_copy"
-
+_CHUNK_KEYS = {"message": "text", "message.delta": "delta"}
 _TAKEN = re.compile(rf"\[redacted:((?:{SWEPT}|{GUESSED})\w*):(\w+)\]")
 
 
@@ -27,26 +28,45 @@ class HiddenArgument(NamedTuple):
     taught_by: Event | None
 
 
+def _ties_of(data: dict[str, Json]) -> list[str]:
+    ties = data["attributes"].get(PLAIN_COPY_OF)
+    return [tie for tie in ties if isinstance(tie, str)] if isinstance(ties, list) else []
+
+
 def with_ties(data: dict[str, Json], sweeper: Sweeper) -> dict[str, Json]:
     """An event's data, with the fingerprints of the masked values that it holds in plain. Its text is left alone."""
-    known = data["attributes"].get(PLAIN_COPY_OF)
-    known = {tie for tie in known if isinstance(tie, str)} if isinstance(known, list) else set()
-    if (found := sweeper.plain_copies(data)) <= known:
+    if (found := sweeper.plain_copies(data)) <= (known := set(_ties_of(data))):
         return data
     return data | {"attributes": data["attributes"] | {PLAIN_COPY_OF: sorted(found | known)}}
 
 
 def with_plain_copies(events: list[Event], sweeper: Sweeper | None) -> list[Event]:
-    if not (sweeper and sweeper.ties):
-        return events
-    return [event | {"data": with_ties(event["data"], sweeper)} for event in events]
+    """The events with what only their order shows: ties to plain copies, and masks over the chunks of a stream."""
+    if sweeper and sweeper.masks:
+        events = _with_streams_swept(events, sweeper)
+    if sweeper and sweeper.ties:
+        events = [event | {"data": with_ties(event["data"], sweeper)} for event in events]
+    return events
+
+
+def _with_streams_swept(events: list[Event], sweeper: Sweeper) -> list[Event]:
+    streams: dict[tuple[str, str], list[int]] = {}
+    for index, event in enumerate(events):
+        if event["type"] == "message.delta" or (event["type"] == "message" and event["data"]["role"] == "assistant"):
+            streams.setdefault((_CHUNK_KEYS[event["type"]], event["data"]["role"]), []).append(index)
+    events = events.copy()
+    for (key, _), indexes in streams.items():
+        chunks = [events[index]["data"][key] for index in indexes]
+        if len(chunks) > 1 and (swept := sweeper.text(whole := "".join(chunks))) is not whole:
+            for index, chunk in zip(indexes, without_empty(cut_like(chunks, swept)), strict=True):
+                events[index] = events[index] | {"data": events[index]["data"] | {key: chunk}}
+    return events
 
 
 def secrets_in(event: Event) -> dict[str, str]:
     """The fingerprints that an event bears, each with its kind."""
     data = event["data"]
-    ties = data["attributes"].get(PLAIN_COPY_OF)
-    found = {tie: PLAIN_COPY for tie in ties if isinstance(tie, str)} if isinstance(ties, list) else {}
+    found = dict.fromkeys(_ties_of(data), PLAIN_COPY)
     # Of one value's kinds, that of a rule says more than that of the sweep.
     masks = sorted(placeholders(msgspec.json.encode(data).decode()), key=lambda mask: not mask[0].startswith(SWEPT))
     return found | {fingerprint: kind for kind, fingerprint in masks if kind != FLOOD}
