@@ -29,8 +29,10 @@ def scripts(environment: Path) -> Path:
 
 def run(environment: Path, program: str, *arguments: str | Path) -> None:
     path = f"{scripts(environment)}{os.pathsep}{os.environ['PATH']}"
+    # The tests start hundreds of processes, and without bytecode each would compile all that it imports.
+    variables = {**os.environ, "PATH": path, "PYTHONDONTWRITEBYTECODE": ""}
     command = [scripts(environment) / program, *arguments]
-    if status := subprocess.call(command, cwd=ROOT, env={**os.environ, "PATH": path}):
+    if status := subprocess.call(command, cwd=ROOT, env=variables):
         sys.exit(status)
 
 
