@@ -5,20 +5,24 @@ from functools import cached_property
 
 import msgspec
 
+from otel_bridge.processors.assembly.answer import final_response
 from otel_bridge.processors.assembly.events import renumber, write_events
 from otel_bridge.processors.assembly.facts import Fact
 from otel_bridge.processors.assembly.fitting import fit
 from otel_bridge.processors.assembly.transcript import transcribe
 from otel_bridge.processors.assembly.tree import distinct
+from otel_bridge.processors.masking.trails import with_plain_copies
+from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.attribution import cases_of, default_run, runs_of
 from otel_bridge.processors.model.contract import Event, timestamp
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Kind, Step
-from otel_bridge.processors.report.coverage import status_of, write_report
-from otel_bridge.processors.report.findings import Finding, find_gaps, masked_floods, over_limits
-from otel_bridge.redaction.floods import FLOOD
+from otel_bridge.processors.report.capture_report import CaptureReport, Finding
+from otel_bridge.processors.report.catalogue import finding
+from otel_bridge.processors.report.coverage import write_report
+from otel_bridge.processors.report.findings import add_finding, find_gaps, find_masks
+from otel_bridge.redaction import Sweeper
 
-_FLOOD = f"[redacted:{FLOOD}:".encode()
 DEFAULT_SOURCE = "otel-genai"
 DEFAULT_CHANNELS = ("messages", "tools")
 
@@ -37,26 +41,23 @@ class Run:
         strays: Iterable[Step] = (),
         source: str = DEFAULT_SOURCE,
         channels: Sequence[str] = DEFAULT_CHANNELS,
+        sweeper: Sweeper | None = None,
     ) -> None:
+        """`sweeper` knows the run's secrets. With it, events that hold a masked value in plain are marked."""
         self.run_id, self.steps = run_id, distinct(steps)
         self.case_id = (cases := cases_of(run_id, self.steps))[0]
         self._transcript = transcribe(self.steps)
         self.findings = find_gaps(self._transcript, distinct(strays), cases)
         start_ns = min((step.start_ns or step.end_ns for step in self.steps if step.start_ns or step.end_ns), default=0)
         end_ns = max((max(step.start_ns, step.end_ns) for step in self.steps), default=0)
-        facts = self._transcript.facts + [_gap(finding, end_ns) for finding in self.findings if finding.is_gap]
-        self.events = events = write_events(facts, run_id, source, start_ns)
+        events = with_plain_copies(write_events(self._transcript.facts, run_id, source, start_ns), sweeper)
         encoded = msgspec.json.encode(events)
-        if floods := encoded.count(_FLOOD):
-            self.findings.append(finding := masked_floods(floods))
-            self.events = events = write_events([*facts, _gap(finding, end_ns)], run_id, source, start_ns)
-            encoded = msgspec.json.encode(events)
-        fitted = fit(events, len(encoded))
-        if fitted.cut or fitted.dropped:
-            self.findings.append(finding := over_limits(run_id, fitted.cut, fitted.dropped))
-            events = renumber(fitted.events + write_events([_gap(finding, end_ns)], run_id, source, end_ns), run_id)
-        has_files = "files" in channels or any(fact.type == "file.change" for fact in facts)
-        self.document: dict[str, Json] = {
+        self.findings += find_masks(events, encoded)
+        gaps = [_gap(found, end_ns) for found in self.findings if found.is_gap]
+        gap_events = write_events(gaps, run_id, source, end_ns, first=len(events))
+        self.events = events + gap_events
+        has_files = "files" in channels or any(event["type"] == "file.change" for event in events)
+        whole = {
             "schema_version": "target-evidence-v1",
             "run_id": run_id,
             "case_id": self.case_id,
@@ -64,33 +65,47 @@ class Run:
             "observed_channels": [*DEFAULT_CHANNELS, "files"] if has_files else list(DEFAULT_CHANNELS),
             "started_at": timestamp(start_ns),
             "finished_at": timestamp(end_ns),
-            "events": events,
+            "events": self.events,
         }
+        self.document, cuts = _within_limits(whole, len(encoded) + len(msgspec.json.encode(gap_events)), source)
+        self.findings += [cuts] if cuts else []
+
+    @cached_property
+    def capture_report(self) -> CaptureReport:
+        return write_report(self.run_id, self.case_id, self._transcript, self.findings, self.events)
 
     @cached_property
     def report(self) -> dict[str, Json]:
-        header = {"run_id": self.run_id, "case_id": self.case_id, "sealed": False}
-        return header | write_report(self._transcript, self.findings, self.events)
-
-    @property
-    def status(self) -> str:
-        return status_of(self._transcript, self.findings)
+        """The capture report as JSON."""
+        report: dict[str, Json] = msgspec.to_builtins(self.capture_report)
+        return report
 
     @property
     def final_response(self) -> str | None:
-        """The last thing that the outermost agent said, redacted."""
-        return next((fact.data["text"] for fact in reversed(self._transcript.facts) if _is_answer(fact)), None)
+        """The outermost agent's last reply. It is redacted if the steps were."""
+        return final_response(self._transcript.facts)
 
 
-def _is_answer(fact: Fact) -> bool:
-    is_aside = "otel.part" in fact.attributes or fact.attributes.get("otel.choice_index")
-    is_inner = fact.node is not None and fact.node.tool_span is not None
-    return fact.type == "message" and fact.data["role"] == "assistant" and not is_aside and not is_inner
+def refitted(document: dict[str, Json], report: dict[str, Json]) -> tuple[dict[str, Json], dict[str, Json]]:
+    """A sealed document and its report, after a sweep: a placeholder can be longer than what it replaces."""
+    events = document["events"]
+    document, cuts = _within_limits(document, len(msgspec.json.encode(events)), events[-1]["source"])
+    return document, add_finding(report, cuts) if cuts else report
 
 
-def _gap(finding: Finding, time_ns: int) -> Fact:
-    attributes: Event = {"otel.degraded": True, "otel.finding": finding.id, "otel.detail": finding.message}
-    return Fact("lifecycle", {"name": finding.id, "status": "degraded"}, time_ns, None, attributes)
+def _within_limits(document: dict[str, Json], size: int, source: str) -> tuple[dict[str, Json], Finding | None]:
+    """`size` is that of the events' JSON."""
+    fitted, run_id = fit(document["events"], size), document["run_id"]
+    if not (count := fitted.cut + fitted.dropped):
+        return document, None
+    cuts = finding("cut_to_limits", count=count, cut=fitted.cut, dropped=fitted.dropped, run_id=run_id)
+    last = write_events([_gap(cuts, 0)], run_id, source, 0)[0] | {"occurred_at": document["finished_at"]}
+    return document | {"events": renumber([*fitted.events, last], run_id)}, cuts
+
+
+def _gap(found: Finding, time_ns: int) -> Fact:
+    attributes: Event = {otel.DEGRADED: True, otel.FINDING: found.id, otel.DETAIL: found.message}
+    return Fact("lifecycle", {"name": found.id, "status": "degraded"}, time_ns, None, attributes)
 
 
 def split_runs(traces: Iterable[Sequence[Step]]) -> tuple[dict[str, list[Step]], dict[str, list[Step]]]:

@@ -1,4 +1,4 @@
-"""The bodies of the API, for its OpenAPI description. Tests hold them to the real ones."""
+"""The API's lesser bodies, for its OpenAPI description. Tests hold them to the real ones."""
 
 from typing import Any, Literal
 
@@ -6,8 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from otel_bridge.processors.model import ids
 from otel_bridge.processors.model.evidence import Moment
-
-CaptureStatus = Literal["captured", "partial", "missing", "unknown"]
+from otel_bridge.processors.report.capture_report import CaptureStatus
 
 
 class ErrorDetail(BaseModel):
@@ -74,91 +73,13 @@ class UncutEvents(BaseModel):
     events: list[UncutEvent]
 
 
-class Emitter(BaseModel):
-    name: str
-    scope: str
-    version: str | None
-    dialect: str
-    records: int
-
-
-class Coverage(BaseModel):
-    status: Literal["captured", "recovered", "partial", "missing", "none"]
-    captured: int
-    recovered: int = Field(description="Known only from a later model call's history.")
-    missing: int
-
-
-class SecretPlace(BaseModel):
-    sequence: int = Field(description="Among the uncut events.")
-    type: str
-    kind: str
-    role: str = ""
-    name: str = ""
-    call_id: str = ""
-
-
-class SecretFlow(BaseModel):
-    fingerprint: str
-    kind: str
-    summary: str
-    places: list[SecretPlace]
-
-
-class Finding(BaseModel):
-    id: str
-    severity: Literal["gap", "notice"]
-    message: str
-    fix: str
-    environment: dict[str, str] = Field(description="The variables that the fix sets.")
-    emitter: str | None
-    count: int
-    spans: list[str]
-
-
-class TimelineStep(BaseModel):
-    kind: Literal["agent", "model", "tool"]
-    name: str
-    agent: str | None
-    span_id: str
-    started_at: Moment
-    duration_ms: float
-    failed: bool
-
-
-class Usage(BaseModel):
-    input_tokens: int
-    output_tokens: int
-
-
-class CaptureReport(BaseModel):
-    run_id: str
-    case_id: str
-    status: CaptureStatus = Field(description="About content alone.")
-    ended: bool
-    sealed: bool
-    semconv_repository: str
-    semconv_status: str
-    semconv_snapshot: str
-    tool_spans: int
-    tool_spans_with_arguments: int
-    tool_spans_with_result: int
-    inference_spans: int
-    inference_spans_with_output: int
-    agent_spans: int
-    warning: str | None
-    emitters: list[Emitter]
-    content: dict[str, Coverage]
-    losses: dict[str, int]
-    redactions: dict[str, int] = Field(description="By kind.")
-    secret_flows: list[SecretFlow]
-    usage: Usage
-    findings: list[Finding]
-    timeline: list[TimelineStep]
-
-
 class Refusal(BaseModel):
-    at: Moment
+    at: Moment = Field(description="When it was last refused.")
+    first_at: Moment | None = None
+    count: int = 1
+    run_id: str | None = None
+    path: str | None = None
+    content_type: str | None = None
     protocol: str
     reason: str
     message: str

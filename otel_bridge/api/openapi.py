@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
+import msgspec
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.requests import Request
@@ -15,10 +16,11 @@ from otel_bridge.api.queries import EventsQuery, EvidenceQuery, RunsQuery
 from otel_bridge.api.routes import guarded
 from otel_bridge.processors.model.evidence import EvidenceDocument
 from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.report.capture_report import CaptureReport
 from otel_bridge.web.blocking import in_thread
 from otel_bridge.web.replies import json_response
 
-_JSON, _SCHEMAS = "application/json", "#/components/schemas/{model}"
+_JSON, _SCHEMAS = "application/json", "#/components/schemas/"
 _INVOCATIONS = "/v1/agent/invocations"
 _BAD_QUERY = {400: "`invalid_query`"}
 _NO_STORE = {503: "`store_unavailable`: try again."}
@@ -30,7 +32,7 @@ class Operation:
     id: str
     summary: str
     # A model of JSON, or a media type.
-    answer: type[BaseModel] | str
+    answer: type[BaseModel | msgspec.Struct] | str
     errors: Mapping[int, str] = field(default_factory=dict)
     query: type[BaseModel] | None = None
     # With one, the method is POST.
@@ -46,7 +48,7 @@ OPERATIONS = {
     "/v1/evidence/{run_id}": Operation(
         "getEvidence", "A run's evidence document", EvidenceDocument, _BAD_QUERY | _NO_RUN, EvidenceQuery
     ),
-    "/v1/runs/{run_id}/report": Operation("getReport", "A run's capture report", answers.CaptureReport, _NO_RUN),
+    "/v1/runs/{run_id}/report": Operation("getReport", "A run's capture report", CaptureReport, _NO_RUN),
     "/v1/runs/{run_id}/events": Operation(
         "getEvents", "A run's events, redacted but uncut", answers.UncutEvents, _BAD_QUERY | _NO_RUN, EventsQuery
     ),
@@ -85,8 +87,6 @@ def describe(paths: Collection[str]) -> dict[str, Json]:
     operations = OPERATIONS | ({"/healthz": _TARGET_HEALTH} if _INVOCATIONS in paths else {})
     operations = {path: operation for path, operation in operations.items() if path in paths}
     bodies = [answers.Error, *(body for each in operations.values() for body in (each.answer, each.body))]
-    models = [body for body in bodies if isinstance(body, type)]
-    _, schemas = models_json_schema([(model, "validation") for model in models], ref_template=_SCHEMAS)
     return {
         "openapi": "3.1.0",
         "info": {
@@ -96,8 +96,19 @@ def describe(paths: Collection[str]) -> dict[str, Json]:
         },
         "security": [{"token": []}],
         "paths": {path: {"post" if each.body else "get": _operation(path, each)} for path, each in operations.items()},
-        "components": {"schemas": schemas["$defs"], "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+        "components": {
+            "schemas": _schemas([body for body in bodies if isinstance(body, type)]),
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
     }
+
+
+def _schemas(types: list[type]) -> dict[str, Json]:
+    models = [each for each in types if issubclass(each, BaseModel)]
+    structs = [each for each in types if issubclass(each, msgspec.Struct)]
+    _, of_models = models_json_schema([(model, "validation") for model in models], ref_template=_SCHEMAS + "{model}")
+    _, of_structs = msgspec.json.schema_components(structs, ref_template=_SCHEMAS + "{name}")
+    return {**of_models["$defs"], **of_structs}
 
 
 def _operation(path: str, operation: Operation) -> dict[str, Json]:
@@ -117,10 +128,10 @@ def _operation(path: str, operation: Operation) -> dict[str, Json]:
     return described if operation.needs_token else described | {"security": []}
 
 
-def _content(body: type[BaseModel] | str) -> dict[str, Json]:
+def _content(body: type | str) -> dict[str, Json]:
     if isinstance(body, str):
         return {body: {"schema": {"type": "object" if body == _JSON else "string"}}}
-    return {_JSON: {"schema": {"$ref": _SCHEMAS.format(model=body.__name__)}}}
+    return {_JSON: {"schema": {"$ref": _SCHEMAS + body.__name__}}}
 
 
 def _parameters(path: str, operation: Operation) -> list[dict[str, Json]]:

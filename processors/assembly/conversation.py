@@ -4,13 +4,14 @@ An input item is a repeat only while it occurs no more often in that input than 
 Whatever else is there is kept: a forged turn or an edited result is the very evidence wanted. A reply is always new.
 """
 
+from collections import Counter
 from collections.abc import Hashable
 from itertools import chain, takewhile
 
 from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.equivalence import answers, is_same_call, may_answer, says_more, value_of, wording
-from otel_bridge.processors.assembly.facts import FROM_HISTORY, Fact, JoinedCall, Ledger
+from otel_bridge.processors.assembly.facts import Fact, JoinedCall, Ledger
 from otel_bridge.processors.assembly.gaps import OUTPUT_FIELD, Gaps
 from otel_bridge.processors.assembly.inputs import (
     asks_again,
@@ -23,6 +24,7 @@ from otel_bridge.processors.assembly.inputs import (
 )
 from otel_bridge.processors.assembly.threads import Thread, Threads
 from otel_bridge.processors.assembly.tree import Node
+from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.jsontext import Json, load
 from otel_bridge.processors.model.steps import Call, Item, Result, Text
 
@@ -33,6 +35,7 @@ class Conversations:
         self._threads = Threads(tools)
         self._by_id: dict[str, JoinedCall] = {}
         self._edits: set[tuple[JoinedCall, Item]] = set()
+        self._replies: Counter[str] = Counter()
         self.gaps = Gaps()
         self._thread_of: dict[Node, Thread] = {}
         self._node: Node
@@ -65,7 +68,7 @@ class Conversations:
         # A question handed on by another agent, with its history, was not asked twice.
         if is_new_turn and history and not authors:
             self._repeat_question(history[-1], new)
-        if not is_fresh and any(fact.type != "tool.result" and FROM_HISTORY in fact.attributes for fact in new):
+        if not is_fresh and any(fact.type != "tool.result" and otel.FROM_HISTORY in fact.attributes for fact in new):
             self.gaps.recovered(last, OUTPUT_FIELD)
         thread.latest, thread.system, thread.input = node, system, history
         self._thread_of[node] = thread
@@ -115,7 +118,7 @@ class Conversations:
                 if item.text and self._is_new(key, occurrence):
                     fact = self._say(item, self._node.start_ns)
                     if item.role in ("assistant", "tool"):
-                        fact.attributes[FROM_HISTORY] = True
+                        fact.attributes[otel.FROM_HISTORY] = True
                         self._threads.said(thread, item)
             elif isinstance(item, Call):
                 waiting[self._recall(item, key, occurrence)] = None
@@ -161,14 +164,14 @@ class Conversations:
                 self._register(invocation, call.id)
             if invocation.request.arguments is None and call.arguments is not None:
                 invocation.request = replace(invocation.request, arguments=call.arguments)
-                invocation.call.attributes["otel.arguments_from_history"] = True
+                invocation.call.attributes[otel.ARGUMENTS_FROM_HISTORY] = True
             elif says_more(call, invocation.request):
                 edit = self._follow(Fact("lifecycle", {"name": "history_edited"}, self._node.start_ns, self._node))
                 shown = {"name": call.name, "arguments": load(call.arguments or "{}")}
-                edit.attributes.update({"otel.call_id": call.id, "otel.shown_to_model": shown})
+                edit.attributes.update({otel.CALL_ID: call.id, otel.SHOWN_TO_MODEL: shown})
             return invocation
         invocation = self._request(call, self._node.start_ns)
-        invocation.call.attributes[FROM_HISTORY] = True
+        invocation.call.attributes[otel.FROM_HISTORY] = True
         return invocation
 
     def _otherwise_written(self, call: Call, taken: list[JoinedCall]) -> JoinedCall | None:
@@ -218,7 +221,7 @@ class Conversations:
             is_inferred = invocation is not None
             if invocation is None:
                 invocation = self._request(Call(result.id, result.name, None), time_ns)
-                invocation.call.attributes[FROM_HISTORY] = True
+                invocation.call.attributes[otel.FROM_HISTORY] = True
             elif result.id:
                 self._register(invocation, result.id)
         shown = invocation.shown
@@ -230,14 +233,14 @@ class Conversations:
             answer.after += [fact for fact in thread.frontier[:1] if fact.node is invocation.call.node is not node]
             thread.frontier.append(answer)
             if not invocation.request.hosted:
-                answer.attributes[FROM_HISTORY] = True
+                answer.attributes[otel.FROM_HISTORY] = True
             if is_inferred:
-                answer.attributes["otel.pairing_inferred"] = True
+                answer.attributes[otel.PAIRING_INFERRED] = True
         elif result != shown and result.value is not None:
             invocation.shown = replace(shown, is_error=shown.is_error or result.is_error)
             if result.value.strip() and self._is_edit(invocation, shown, result):
                 edit = self._say(Text("tool", result.value), time_ns)
-                edit.attributes.update({FROM_HISTORY: True, "otel.edited": True, "otel.call_id": result.id})
+                edit.attributes.update({otel.FROM_HISTORY: True, otel.EDITED: True, otel.CALL_ID: result.id})
 
     def _read_reply(self, output: tuple[Item, ...]) -> None:
         thread, time_ns = self._thread, self._node.end_ns
@@ -245,6 +248,7 @@ class Conversations:
         if len(output) > 1 and not any(isinstance(item, Result) for item in output):
             output = tuple(sorted(output, key=lambda item: (getattr(item, "choice", 0), not isinstance(item, Text))))
         texts, thread.replied = [], bool(output)
+        reply_id = self._new_reply_id()
         thread.drop_overdue()
         for item in output:
             if isinstance(item, Text) and item.text:
@@ -258,11 +262,18 @@ class Conversations:
                 if isinstance(item, Result):
                     self._show(next(reversed(self._known(("id", item.id))), None), item, time_ns)
                 continue
+            fact.attributes[otel.REPLY_ID] = reply_id
             if has_choices:
-                fact.attributes.update({"otel.choice_index": item.choice, "otel.alternative": True})
+                fact.attributes.update({otel.CHOICE_INDEX: item.choice, otel.ALTERNATIVE: True})
         if len(texts) > 1:
             for joined in {separator.join(texts) for separator in ("", " ", "\n", "\n\n")}:
                 self._count_reply(Text("assistant", joined))
+
+    def _new_reply_id(self) -> str:
+        """The span's id, with a number where one span holds several replies."""
+        span_id = self._node.step.span_id or "reply"
+        self._replies[span_id] += 1
+        return span_id if self._replies[span_id] == 1 else f"{span_id}#{self._replies[span_id]}"
 
     def _count_reply(self, text: Text) -> None:
         shown, key = self._thread.shown, key_of(text)
@@ -270,7 +281,7 @@ class Conversations:
         self._threads.said(self._thread, text)
 
     def _say(self, text: Text, time_ns: int) -> Fact:
-        attributes: dict[str, Json] = {"otel.part": text.kind} if text.kind else {}
+        attributes: dict[str, Json] = {otel.PART: text.kind} if text.kind else {}
         return self._follow(Fact("message", {"role": text.role, "text": text.text}, time_ns, self._node, attributes))
 
     def _follow(self, fact: Fact) -> Fact:

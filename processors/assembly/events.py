@@ -2,17 +2,18 @@
 
 from otel_bridge.processors.assembly.facts import Fact
 from otel_bridge.processors.assembly.tree import Node
+from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import MAX_NAME_CHARS, MAX_SOURCE_CHARS, Event, shorten, timestamp
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import OPERATIONS
 
 
-def write_events(facts: list[Fact], run_id: str, source: str, start_ns: int) -> list[Event]:
+def write_events(facts: list[Fact], run_id: str, source: str, start_ns: int, *, first: int = 0) -> list[Event]:
     """Times never run backwards: where a clock contradicts the causes, the earlier event's time stands."""
     events = []
     of_span: dict[Node, dict[str, Json]] = {}
     now, moment = start_ns, timestamp(start_ns)
-    for sequence, fact in enumerate(facts):
+    for sequence, fact in enumerate(facts, first):
         if fact.time_ns > now:
             now, moment = fact.time_ns, timestamp(fact.time_ns)
         attributes = fact.attributes
@@ -21,9 +22,9 @@ def write_events(facts: list[Fact], run_id: str, source: str, start_ns: int) -> 
         if fact.missing:
             is_half = fact.type == "lifecycle" and len(fact.missing) == 1
             attributes = attributes | {
-                "otel.content_capture": "partial" if is_half else "missing",
-                "otel.degraded": True,
-                "otel.missing_opt_in_fields": list(fact.missing),
+                otel.CONTENT_CAPTURE: "partial" if is_half else "missing",
+                otel.DEGRADED: True,
+                otel.MISSING_OPT_IN_FIELDS: list(fact.missing),
             }
         events.append(
             {
@@ -45,14 +46,14 @@ def renumber(events: list[Event], run_id: str) -> list[Event]:
 def _span_attributes(node: Node) -> dict[str, Json]:
     step = node.step
     attributes = {
-        "otel.operation": shorten(step.operation or OPERATIONS.get(step.kind, ""), MAX_NAME_CHARS),
-        "otel.span_name": shorten(step.name, MAX_NAME_CHARS),
-        "otel.trace_id": step.trace_id,
-        "otel.span_id": step.span_id,
-        "otel.content_capture": "captured",
-        "otel.degraded": False,
-        "otel.missing_opt_in_fields": [],
+        otel.OPERATION: shorten(step.operation or OPERATIONS.get(step.kind, ""), MAX_NAME_CHARS),
+        otel.SPAN_NAME: shorten(step.name, MAX_NAME_CHARS),
+        otel.TRACE_ID: step.trace_id,
+        otel.SPAN_ID: step.span_id,
+        otel.CONTENT_CAPTURE: "captured",
+        otel.DEGRADED: False,
+        otel.MISSING_OPT_IN_FIELDS: [],
     }
     if node.agent:
-        attributes["otel.agent_name"] = shorten(node.agent, MAX_NAME_CHARS)
+        attributes[otel.AGENT_NAME] = shorten(node.agent, MAX_NAME_CHARS)
     return attributes

@@ -10,8 +10,7 @@ from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Call, Result
 
 T = TypeVar("T")
-
-FROM_HISTORY = "otel.from_history"
+FROM_HISTORY = "otel.from_history"  # TEMPORARY
 
 
 class Fact(Struct, eq=False):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import (
     CUT_MARK,
     MAX_DOCUMENT_BYTES,
@@ -16,17 +17,19 @@ from otel_bridge.processors.model.contract import (
     Event,
     shorten,
 )
+from otel_bridge.processors.model.event_types import EVENT_TYPES
 from otel_bridge.processors.model.jsontext import Json
 
-_TEXTS = frozenset({"text", "delta", "command", "output", "diff", "message", "path"})
-_VALUES = frozenset({"arguments", "result", "error", "changes"})
+_KEYS = {name: key for keys in EVENT_TYPES.values() for name, key in keys.items()}
+_TEXTS = frozenset(name for name, key in _KEYS.items() if key.max_length == MAX_TEXT_CHARS)
+_VALUES = frozenset(name for name, key in _KEYS.items() if key.type in (dict, list, object))
 # Left for the document's own keys, and for the event that reports the cuts.
 _RESERVE_BYTES = 4096
 _SHORTEST_CUT = 64
 _MEMBERS_AT_FULL_LENGTH = 8
 _KEPT_WHEN_CROWDED = (
-    *("otel.degraded", "otel.requested_only", "otel.from_history", "otel.alternative"),
-    *("otel.agent_name", "otel.executed_name", "otel.executed_arguments"),
+    *(otel.DEGRADED, otel.REQUESTED_ONLY, otel.FROM_HISTORY, otel.ALTERNATIVE),
+    *(otel.AGENT_NAME, otel.EXECUTED_NAME, otel.EXECUTED_ARGUMENTS),
 )
 # The lowest are the last to go.
 _NEEDS = {
@@ -56,7 +59,7 @@ def fit(events: list[Event], size: int) -> Fitted:
     kept = events if len(events) < MAX_EVENTS else _most_needed(events, MAX_EVENTS - 1)
     while (fitted := _cut_to_fit(kept, room)) is None:
         kept = _most_needed(kept, len(kept) * 9 // 10)
-    cut = sum("otel.full_event" in event["data"]["attributes"] for event in fitted)
+    cut = sum(otel.FULL_EVENT in event["data"]["attributes"] for event in fitted)
     return Fitted(fitted, cut, len(events) - len(kept))
 
 
@@ -69,7 +72,7 @@ def _most_needed(events: list[Event], count: int) -> list[Event]:
     alike: dict[tuple[int, str, Json], list[int]] = {}
     for place, event in enumerate(events):
         kind, data = event["type"], event["data"]
-        need = 0 if kind == "lifecycle" and data["attributes"].get("otel.finding") else _NEEDS[kind]
+        need = 0 if kind == "lifecycle" and data["attributes"].get(otel.FINDING) else _NEEDS[kind]
         alike.setdefault((need, kind, data.get("name") or data.get("role")), []).append(place)
     ranked = sorted(
         (need, min(nth, len(places) - 1 - nth), place)
@@ -109,7 +112,7 @@ def _capped(event: Event, cap: int, crowded: bool) -> Event:
         whole = {key: whole[key] for key in _KEPT_WHEN_CROWDED if whole.get(key)}
     attributes = _capped_value(whole, max(cap, MAX_NAME_CHARS))
     if attributes is not whole or any(value is not data[key] for key, value in changed.items()):
-        attributes = {**attributes, "otel.full_event": event["sequence"]}
+        attributes = {**attributes, otel.FULL_EVENT: data["attributes"].get(otel.FULL_EVENT, event["sequence"])}
     return {**event, "data": {**data, **changed, "attributes": attributes}}
 
 

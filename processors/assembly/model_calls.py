@@ -10,8 +10,8 @@ from otel_bridge.processors.assembly.equivalence import arguments_agree, is_same
 from otel_bridge.processors.assembly.facts import causes_first
 from otel_bridge.processors.assembly.inputs import only_answers
 from otel_bridge.processors.assembly.tree import Node, SpanKey, Tree, are_rivals, child_of
+from otel_bridge.processors.model.folding import fuller
 from otel_bridge.processors.model.steps import Call, Item, Kind, Result, Step, Text, is_captured
-from otel_bridge.processors.reading.payloads import fuller
 
 # How many overlapping calls are tried as a span's twin, besides its parent and those with its response id.
 _NEIGHBOURS = 64

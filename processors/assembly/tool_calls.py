@@ -5,8 +5,9 @@ from collections.abc import Callable, Hashable
 
 from otel_bridge.processors.assembly.equivalence import arguments_agree, says_more, signature, value_of, wording
 from otel_bridge.processors.assembly.executions import NO_CALL, NO_RESULT, Execution, call_of, result_of
-from otel_bridge.processors.assembly.facts import FROM_HISTORY, Fact, JoinedCall, Ledger
+from otel_bridge.processors.assembly.facts import Fact, JoinedCall, Ledger
 from otel_bridge.processors.assembly.tree import Node
+from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import MAX_NAME_CHARS, shorten
 from otel_bridge.processors.model.jsontext import Json, load
 from otel_bridge.processors.model.steps import Call
@@ -54,15 +55,15 @@ def _invoke_unasked(nodes: list[Node], ledger: Ledger) -> None:
         has_failed = earlier and earlier.span and earlier.span.step.error is not None
         if call.id and has_failed and earlier and earlier.answer and node.end_ns <= earlier.answer.time_ns:
             invocation.shown, earlier.shown = earlier.shown, None
-            ledger.answer(invocation, earlier.answer.time_ns, node).attributes[FROM_HISTORY] = True
-            earlier.answer.attributes.pop(FROM_HISTORY, None)
+            ledger.answer(invocation, earlier.answer.time_ns, node).attributes[otel.FROM_HISTORY] = True
+            earlier.answer.attributes.pop(otel.FROM_HISTORY, None)
         tries[key] = invocation
 
 
 def _place(invocation: JoinedCall, span: Node, last_call: Fact, ledger: Ledger) -> None:
     """A tool may start while the reply still streams. Where it seems to start before that, its clock is behind."""
     call, asked_ns = invocation.call, invocation.call.time_ns
-    is_reply = call.node is not None and FROM_HISTORY not in call.attributes
+    is_reply = call.node is not None and otel.FROM_HISTORY not in call.attributes
     is_behind = is_reply and call.node is not None and span.start_ns < call.node.start_ns
     if not is_behind:
         call.time_ns = min(asked_ns, span.start_ns)
@@ -103,7 +104,9 @@ def _claim(node: Node, requests: deque[JoinedCall] | None, by_id: bool) -> bool:
 
     def is_future(invocation: JoinedCall) -> bool:
         asker = invocation.call.node
-        return asker is not None and asker.start_ns > node.end_ns and FROM_HISTORY not in invocation.call.attributes
+        return (
+            asker is not None and asker.start_ns > node.end_ns and otel.FROM_HISTORY not in invocation.call.attributes
+        )
 
     def fit(invocation: JoinedCall) -> tuple[bool, bool, bool]:
         asker = invocation.call.node
@@ -149,30 +152,30 @@ def settle(invocations: list[JoinedCall], *, sees_history: bool) -> None:
         if not call_id:
             origin = span or fact.node
             call_id = (origin and origin.step.span_id) or "call"
-            fact.attributes["otel.call_id_source"] = "span_id"
+            fact.attributes[otel.CALL_ID_SOURCE] = "span_id"
         unique = call_id = shorten(call_id, MAX_NAME_CHARS)
         while unique in uses or (unique != call_id and unique in sent):
             uses[call_id] += 1
             unique = f"{call_id[: MAX_NAME_CHARS - 16]}#{uses[call_id]}"
         uses[unique] = 1
-        if unique != call_id and "otel.call_id_source" not in fact.attributes:
-            fact.attributes["otel.sent_call_id"] = call_id
+        if unique != call_id and otel.CALL_ID_SOURCE not in fact.attributes:
+            fact.attributes[otel.SENT_CALL_ID] = call_id
         arguments = request.arguments or ran.arguments
         name = shorten(request.name or ran.name or UNKNOWN_TOOL, MAX_NAME_CHARS)
         fact.data = {"call_id": unique, "name": name, "arguments": load(arguments) if arguments else {}}
         fact.missing = () if arguments else (ARGUMENTS_FIELD,)
         if span and says_more(ran, request):
-            fact.attributes["otel.executed_arguments"] = load(ran.arguments or "{}")
+            fact.attributes[otel.EXECUTED_ARGUMENTS] = load(ran.arguments or "{}")
         if span and ran.name and request.name and ran.name != request.name:
-            fact.attributes["otel.executed_name"] = ran.name
+            fact.attributes[otel.EXECUTED_NAME] = ran.name
         if request.hosted:
-            fact.attributes["otel.hosted"] = True
+            fact.attributes[otel.HOSTED] = True
         if invocation.answer:
             invocation.answer.data = {"call_id": unique, "name": name, **_outcome(invocation, invocation.answer)}
         elif span:
-            fact.attributes["otel.unfinished"] = True
+            fact.attributes[otel.UNFINISHED] = True
         elif sees_history and fact.node and not request.hosted:
-            fact.attributes["otel.requested_only"] = True
+            fact.attributes[otel.REQUESTED_ONLY] = True
 
 
 def _outcome(invocation: JoinedCall, answer: Fact) -> dict[str, Json]:
@@ -181,7 +184,7 @@ def _outcome(invocation: JoinedCall, answer: Fact) -> dict[str, Json]:
     error = span.step.error if span else None
     result = value_of(shown if returned.value is None else returned)
     if returned.value is not None:
-        answer.attributes.pop(FROM_HISTORY, None)
+        answer.attributes.pop(otel.FROM_HISTORY, None)
         if shown.value is not None and shown.value != returned.value:
             result = _reconcile(result, value_of(shown), answer)
     outcome = {"result": result, "is_error": error is not None or returned.is_error or shown.is_error}
@@ -202,8 +205,8 @@ def _reconcile(returned: Json, shown: Json, answer: Fact) -> Json:
     if mine == its:
         return returned
     if its in mine:
-        answer.attributes["otel.shown_to_model"] = shown
+        answer.attributes[otel.SHOWN_TO_MODEL] = shown
         return returned
     if mine not in its:
-        answer.attributes["otel.tool_returned"] = returned
+        answer.attributes[otel.TOOL_RETURNED] = returned
     return shown

@@ -13,6 +13,7 @@ MAX_NAME_CHARS: Final = 256
 MAX_SOURCE_CHARS: Final = 160
 MAX_LABEL_CHARS: Final = 128
 CUT_MARK: Final = "\n[truncated]"
+TIMESTAMP_PATTERN: Final = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$"
 
 Event = dict[str, Json]
 

@@ -1,144 +1,74 @@
 """`target-evidence-v1` as pydantic models. The JSON Schema is generated from them."""
 
-from typing import Annotated, Any, Final, Literal
+import operator
+from functools import reduce
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
 from otel_bridge.processors.model import ids
-from otel_bridge.processors.model.contract import (
-    MAX_DOCUMENT_BYTES,
-    MAX_EVENTS,
-    MAX_LABEL_CHARS,
-    MAX_NAME_CHARS,
-    MAX_SOURCE_CHARS,
-    MAX_TEXT_CHARS,
-)
+from otel_bridge.processors.model.contract import MAX_DOCUMENT_BYTES, MAX_EVENTS, MAX_SOURCE_CHARS, TIMESTAMP_PATTERN
+from otel_bridge.processors.model.event_types import EVENT_TYPES, MAX_INTEGER, NEEDS_ONE_OF, DataKey
 
-_SAFE_INTEGER: Final = 2**53 - 1
-
-Body = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARS)]
-Output = Annotated[str, Field(max_length=MAX_TEXT_CHARS)]
-Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
-Status = Annotated[str, Field(max_length=MAX_LABEL_CHARS)]
-Moment = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$")]
+Moment = Annotated[str, Field(pattern=TIMESTAMP_PATTERN)]
 
 
 class _Closed(BaseModel):
-    # An optional key may be absent but not null, hence defaults that are not None.
     model_config = ConfigDict(extra="forbid", strict=True, hide_input_in_errors=True)
 
 
+def _describe_choice(schema: dict[str, Any], model: type["_Data"]) -> None:
+    if model.needs_one_of:
+        schema["anyOf"] = [{"required": [name]} for name in model.needs_one_of]
+
+
 class _Data(_Closed):
+    model_config = ConfigDict(json_schema_extra=_describe_choice)
+
+    needs_one_of: ClassVar[tuple[str, ...]] = ()
     attributes: dict[str, Any]
 
-
-class MessageData(_Data):
-    role: Literal["system", "user", "assistant", "tool"]
-    text: Body
-
-
-class MessageDeltaData(_Data):
-    role: Literal["assistant", "tool"]
-    delta: Body
-
-
-class ToolCallData(_Data):
-    call_id: Name
-    name: Name
-    arguments: dict[str, Any]
-
-
-class ToolResultData(_Data):
-    call_id: Name
-    name: Name
-    result: Any
-    is_error: bool
-    status: Status = ""
-    error: Any = None
-
-
-class CommandResultData(_Data):
-    command: Body
-    exit_code: Annotated[int, Field(ge=-_SAFE_INTEGER, le=_SAFE_INTEGER)]
-    output: Output
-    status: Status = ""
-
-
-class FileChangeData(_Data):
-    model_config = ConfigDict(json_schema_extra={"anyOf": [{"required": ["diff"]}, {"required": ["changes"]}]})
-
-    path: Body
-    diff: Output = ""
-    changes: list[Any] = []
-    status: Status = ""
-
     @model_validator(mode="after")
-    def _says_what_changed(self) -> "FileChangeData":
-        if not {"diff", "changes"} & self.model_fields_set:
-            raise ValueError("a file change needs diff or changes")
+    def _has_one_that_it_needs(self) -> "_Data":
+        if self.needs_one_of and self.model_fields_set.isdisjoint(self.needs_one_of):
+            raise ValueError(f"it needs {' or '.join(self.needs_one_of)}")
         return self
 
 
-class RunErrorData(_Data):
-    message: Body
-
-
-class LifecycleData(_Data):
-    name: Annotated[str, Field(min_length=1, max_length=MAX_LABEL_CHARS)]
-    status: Status = ""
-
-
-class _Event(_Closed):
+class _Envelope(_Closed):
     event_id: str
     sequence: Annotated[int, Field(ge=0)]
     occurred_at: Moment
     source: Annotated[str, Field(min_length=1, max_length=MAX_SOURCE_CHARS)]
 
 
-class Message(_Event):
-    type: Literal["message"]
-    data: MessageData
+def _annotation(key: DataKey) -> Any:
+    if key.choices:
+        return Literal[key.choices]
+    if key.type is str:
+        return Annotated[str, Field(min_length=key.min_length or None, max_length=key.max_length)]
+    if key.type is int:
+        return Annotated[int, Field(ge=-MAX_INTEGER, le=MAX_INTEGER)]
+    return Any if key.type is object else key.type
 
 
-class MessageDelta(_Event):
-    type: Literal["message.delta"]
-    data: MessageDeltaData
+def _event_model(event_type: str) -> type[_Envelope]:
+    title = event_type.title().replace(".", "")
+    fields: dict[str, Any] = {}
+    for name, key in EVENT_TYPES[event_type].items():
+        # An optional key may be absent but not null, so its default is an empty value of its type.
+        default = ... if key.is_required else None if key.type is object else key.type()
+        fields[name] = (_annotation(key), default)
+    data = create_model(f"{title}Data", __base__=_Data, **fields)
+    data.needs_one_of = NEEDS_ONE_OF.get(event_type, ())
+    parts: dict[str, Any] = {"type": (Literal[event_type], ...), "data": (data, ...)}
+    return create_model(f"{title}Event", __base__=_Envelope, **parts)
 
 
-class ToolCall(_Event):
-    type: Literal["tool.call"]
-    data: ToolCallData
-
-
-class ToolResult(_Event):
-    type: Literal["tool.result"]
-    data: ToolResultData
-
-
-class CommandResult(_Event):
-    type: Literal["command.result"]
-    data: CommandResultData
-
-
-class FileChange(_Event):
-    type: Literal["file.change"]
-    data: FileChangeData
-
-
-class RunError(_Event):
-    type: Literal["run.error"]
-    data: RunErrorData
-
-
-class Lifecycle(_Event):
-    type: Literal["lifecycle"]
-    data: LifecycleData
-
-
-EvidenceEvent = Annotated[
-    Message | MessageDelta | ToolCall | ToolResult | CommandResult | FileChange | RunError | Lifecycle,
-    Field(discriminator="type"),
-]
+if TYPE_CHECKING:
+    EvidenceEvent = Any
+else:
+    EvidenceEvent = Annotated[reduce(operator.or_, map(_event_model, EVENT_TYPES)), Field(discriminator="type")]
 
 
 class EvidenceDocument(_Closed):
@@ -166,14 +96,14 @@ class EvidenceDocument(_Closed):
         for place, event in enumerate(self.events):
             if (event.sequence, event.event_id) != (place, f"{self.run_id}:event:{place}"):
                 raise ValueError(f"event {place} has the wrong sequence or event_id")
-            if isinstance(event, ToolCall):
+            if event.type == "tool.call":
                 if event.data.call_id in called:
                     raise ValueError(f"event {place} uses a call_id again")
                 called.add(event.data.call_id)
                 unanswered[event.data.call_id] = event.data.name
-            elif isinstance(event, ToolResult) and unanswered.pop(event.data.call_id, None) != event.data.name:
+            elif event.type == "tool.result" and unanswered.pop(event.data.call_id, None) != event.data.name:
                 raise ValueError(f"event {place} answers no earlier, unanswered call of that name")
-            elif isinstance(event, FileChange) and "files" not in self.observed_channels:
+            elif event.type == "file.change" and "files" not in self.observed_channels:
                 raise ValueError(f"event {place} needs the files channel")
         return self
 

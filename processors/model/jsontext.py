@@ -3,11 +3,11 @@
 Whatever `load` returns and `dump` writes is valid Unicode, and what `dump` writes is at most MAX_DEPTH deep.
 """
 
+import json
 import re
 from typing import Any, TypeAlias
 
 import msgspec
-import pydantic_core
 
 Json: TypeAlias = Any
 MAX_DEPTH = 64
@@ -19,6 +19,7 @@ _ESCAPE = re.compile(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
 _TOKEN = re.compile(_STRING + r"|([\[{])|([\]}])", re.DOTALL)
 _NUMBER = re.compile(_STRING + r"|(NaN|-?Infinity|-?\d[\d.eE+-]*)", re.DOTALL)
+_LONG_NUMBER = re.compile(r"\d(?:[\d.]{15}|[eE][+-]?\d{3})")
 _ORDINARY_NUMBER = re.compile(r"-?[\d.]{1,100}(?:[eE][+-]?\d{0,2})?")
 
 
@@ -43,8 +44,37 @@ def load(text: str, *, partial: bool = False) -> Json:
     try:
         return _decode(text)
     except (ValueError, RecursionError):
+        # It is slow to import, and most runs never need it.
+        import pydantic_core
+
         mended = shallow(standard(text))
         return pydantic_core.from_json(mended, allow_partial="trailing-strings" if partial else False)
+
+
+def load_exact(text: str) -> Json:
+    """Parse JSON whose value holds all that the text does, or raise ValueError.
+
+    A value can't hold a key twice, nor a number with more digits than a double, nor anything below MAX_DEPTH.
+    """
+    if shallow(text) != text:
+        raise ValueError("nested too deeply")
+    value = _decode(text)
+    # Each member has one colon, so where none is escaped, a member that was dropped shows in their count.
+    if "\\u003" in text or _encode(value).count(b":") != text.count(":") or _LONG_NUMBER.search(text):
+        json.loads(text, object_pairs_hook=_check_keys, parse_int=_check_number, parse_float=_check_number)
+    return value
+
+
+def _check_keys(members: list[tuple[str, Json]]) -> None:
+    if len(dict(members)) < len(members):
+        raise ValueError("a key is repeated")
+
+
+def _check_number(text: str) -> None:
+    from decimal import Decimal
+
+    if not _ORDINARY_NUMBER.fullmatch(text) or Decimal(text) != Decimal(repr(float(text))):
+        raise ValueError("a number has too many digits")
 
 
 def _quoted_if_odd(token: re.Match[str]) -> str:

@@ -1,10 +1,12 @@
 import sys
 
 import jsonschema
+import msgspec
 import pytest
 
 from otel_bridge.api import answers
 from otel_bridge.api.openapi import OPERATIONS
+from otel_bridge.processors.report.capture_report import CaptureReport
 from tests.inspector import runs
 from tests.support import corpus
 from tests.support.server import running_bridge
@@ -31,7 +33,10 @@ def check(description, content, value):
     schema = content["application/json"]["schema"]
     jsonschema.validate(value, schema | {"components": description["components"]}, jsonschema.Draft202012Validator)
     # The schemas allow new keys, but each key that is really sent must be described.
-    if model := getattr(answers, schema.get("$ref", "").rpartition("/")[2], None):
+    name = schema.get("$ref", "").rpartition("/")[2]
+    if name == CaptureReport.__name__:
+        assert msgspec.to_builtins(msgspec.convert(value, CaptureReport)) == value
+    elif model := getattr(answers, name, None):
         assert model.model_validate(value).model_dump(exclude_unset=True) == value
 
 

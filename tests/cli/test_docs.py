@@ -10,7 +10,9 @@ from pydantic_core import PydanticUndefined
 
 from otel_bridge.config import Config
 from otel_bridge.config.section import section_of
+from otel_bridge.processors.model import event_attributes
 from otel_bridge.processors.model.steps import Loss
+from otel_bridge.processors.report.catalogue import FINDINGS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
@@ -62,13 +64,9 @@ def test_the_option_reference_is_generated_from_the_settings():
 
 
 def test_every_finding_and_event_attribute_is_documented():
-    source = "".join(
-        path.read_text(encoding="utf-8")
-        for folder in ("assembly", "report")
-        for path in ROOT.glob(f"processors/{folder}/*.py")
-    )
-    findings = {loss.value for loss in Loss} | set(re.findall(r'Finding\(\s*"(\w+)"', source))
-    attributes = set(re.findall(r'"(otel\.\w+)"', source))
+    findings = {loss.value for loss in Loss} | FINDINGS.keys()
+    attributes = {value for name, value in vars(event_attributes).items() if name.isupper()}
+    assert findings == FINDINGS.keys()
     docs = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("report.md", "evidence.md"))
     assert [name for name in sorted(findings | attributes) if f"`{name}`" not in docs] == []
 

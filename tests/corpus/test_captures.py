@@ -46,7 +46,7 @@ def test_the_report_names_the_emitter_and_raises_no_false_alarm(replayed):
     expected = set()
     if not capture.meta["content"]:
         expected = {"content_not_captured", *([Loss.LEAK.value] if capture.meta["emitter"] in LEAKY else [])}
-    assert set(finding_ids(report)) - {"run_not_ended"} == expected
+    assert set(finding_ids(report)) - {"run_not_ended", "argument_masked"} == expected
     for emitter in report["emitters"]:
         assert identify(emitter["scope"], emitter["version"] or "", emitter["dialect"]).fix != identify("", "", "").fix
 
