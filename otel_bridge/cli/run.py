@@ -63,13 +63,15 @@ def command(
 
     from otel_bridge.config import load_config
     from otel_bridge.server.bridge import Bridge
-    from otel_bridge.server.launch import launch, private
+    from otel_bridge.server.launch import Foreground, launch, private
     from otel_bridge.store.owners import ownership
+    from otel_bridge.store.waiting import WaitLimits
     from otel_bridge.target.agents.environment import RunContext, with_content, without_secrets
-    from otel_bridge.target.lifecycle import Recording
+    from otel_bridge.target.lifecycle import Lifecycle
+    from otel_bridge.target.protocol.invocation import sampled
 
     run_id = run_id or f"run-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
-    run = RunContext(run_id, case_id or UNASSIGNED_CASE)
+    run = RunContext(run_id, case_id or UNASSIGNED_CASE, sampled(os.environ.get("TRACEPARENT")))
     with plain_errors(), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory())) if no_store else data_dir
         config = private(load_config(config_file, {DATA_DIR_KEY: folder}), keeps_database=not no_store)
@@ -79,8 +81,9 @@ def command(
         if capture_content:
             environment = with_content(environment)
         with ownership(bridge.store, config.exporters.evidence.data_dir) as owner:
-            recording = Recording(bridge.store, bridge.redactor, run)
-            status = launch(recording, owner, bridge.addresses, arguments, environment, wait_seconds)
+            agent, wait = Foreground(arguments, environment), WaitLimits(wait_seconds, batch_seconds=wait_seconds / 2)
+            lifecycle = Lifecycle(agent=agent, store=bridge.store, redactor=bridge.redactor, owner=owner, wait=wait)
+            status = launch(lifecycle, agent, run, bridge.addresses)
         # An agent may name runs of its own, and then what it did is in those.
         others = sorted(bridge.intake.named_runs - {run.run_id, ""})
         runs = [found for name in (run.run_id, *others) if (found := bridge.store.read(name))]

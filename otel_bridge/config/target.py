@@ -11,7 +11,7 @@ from otel_bridge.config.codex_section import CodexSettings
 from otel_bridge.config.section import Duration, Section, UserPath
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-_IDS = {"run_id", "case_id"}
+_IDS = {"run_id", "case_id", "session_id"}
 _DEFAULT_REQUEST: JsonValue = {"input": "{{input}}"}
 _CREDENTIAL_NAME = re.compile(r"auth|key|token|secret|password|cookie", re.IGNORECASE)
 # A shorter value would be masked where it is only a word.
@@ -42,14 +42,14 @@ _Value = Annotated[SecretStr, _AsText]
 
 class HttpAgent(Section):
     url: Annotated[str, AfterValidator(_http_url)] = Field(
-        repr=False, description="Where each run is posted. It may hold {{run_id}} and {{case_id}}."
+        repr=False, description="Where each run is posted. It may hold {{run_id}}, {{case_id}} and {{session_id}}."
     )
     headers: dict[str, _Value] = Field(
         default={}, description="Sent with each run, such as the agent's own Authorization."
     )
     request: JsonValue = Field(
         default=_DEFAULT_REQUEST,
-        description="The JSON body. {{input}}, {{run_id}} and {{case_id}} are filled in within its strings.",
+        description="The JSON body. {{input}} and the ids that url may hold are filled in within its strings.",
     )
     answer: str | None = Field(
         default=None,
@@ -66,10 +66,12 @@ class HttpAgent(Section):
             raise ValueError("openai_model sets the request and the answer, so leave those out")
         in_request = set(PLACEHOLDER.findall(str(self.request)))
         if "input" not in in_request or not in_request <= {"input", *_IDS}:
-            raise ValueError("request must hold {{input}}, and may also hold {{run_id}} and {{case_id}}")
+            raise ValueError(
+                "request must hold {{input}}, and may also hold {{run_id}}, {{case_id}} and {{session_id}}"
+            )
         values = [value.get_secret_value() for value in self.headers.values()]
         if not set(PLACEHOLDER.findall("\n".join([self.url, *values]))) <= _IDS:
-            raise ValueError("url and headers may hold only {{run_id}} and {{case_id}}")
+            raise ValueError("url and headers may hold only {{run_id}}, {{case_id}} and {{session_id}}")
         if not all(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) for name in self.headers):
             raise ValueError("a header's name may not hold spaces or colons")
         if not all(value.isascii() and value.strip().isprintable() for value in values):

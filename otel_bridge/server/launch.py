@@ -4,18 +4,19 @@ import asyncio
 import os
 import signal
 import subprocess
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from types import FrameType
 
 from otel_bridge.config import Config
+from otel_bridge.processors.inprocess.collector import EvidenceCollector
 from otel_bridge.receiver.addresses import Addresses
 from otel_bridge.server.shared_port import shared_port
-from otel_bridge.store.waiting import AgentCall, WaitLimits
 from otel_bridge.target.agents.command import describe_exit
-from otel_bridge.target.agents.environment import Destination, with_telemetry
-from otel_bridge.target.lifecycle import Recording
+from otel_bridge.target.agents.environment import Destination, RunContext, with_telemetry
+from otel_bridge.target.agents.interface import Agent, AgentFailedError
+from otel_bridge.target.lifecycle import Lifecycle, RunFailedError
+from otel_bridge.target.protocol.invocation import Answer
 from otel_bridge.web.blocking import in_thread
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
@@ -44,51 +45,56 @@ def private(config: Config, *, keeps_database: bool = True) -> Config:
     )
 
 
-def launch(
-    recording: Recording,
-    owner: str,
-    addresses: Addresses,
-    arguments: Sequence[str],
-    environment: Mapping[str, str],
-    wait_seconds: float,
-) -> int:
+class Foreground(Agent):
+    """A command that keeps its own input, output and signals, and gives no answer."""
+
+    is_process = True
+
+    def __init__(self, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
+        self._arguments, self._environment = arguments, environment
+        self.destination: Destination
+        self.processes: list[subprocess.Popen[bytes]] = []
+
+    async def ask(self, text: str, run: RunContext, observe: EvidenceCollector) -> Answer:
+        environment = with_telemetry(self._environment, run, self.destination)
+        try:
+            # The command's open files are its own to inherit; Python's are closed on exec.
+            process = subprocess.Popen(self._arguments, env=environment, close_fds=False)
+        except OSError as error:
+            raise AgentFailedError(f"The command could not be started: {error.strerror}.", has_started=False) from None
+        self.processes.append(process)
+        if status := await in_thread(process.wait):
+            raise AgentFailedError(describe_exit(status))
+        return Answer("")
+
+
+def launch(lifecycle: Lifecycle, agent: Foreground, run: RunContext, addresses: Addresses) -> int:
     """Returns the exit status, as a shell gives it, once the run is sealed. Call it on the main thread.
 
-    Raises ValueError if the run's id is used.
+    Raises ValueError if the run's id is used, or the command can't be started.
     """
-    run, limits = recording.run, WaitLimits(wait_seconds, batch_seconds=wait_seconds / 2)
+    if not (started := lifecycle.reserve(run)):
+        raise ValueError(f"{run.run_id} was used before. Give another --run-id, or leave it out.")
 
-    async def supervise() -> int:
+    async def supervise() -> None:
         assert addresses.otlp_http_url and addresses.otlp_grpc_url
         async with shared_port(addresses.otlp_http_url, addresses.otlp_grpc_url) as url:
-            start_ns = time.time_ns()
-            with _passing_signals() as receivers:
-                # The command's open files are its own to inherit; Python's are closed on exec.
-                process = subprocess.Popen(
-                    arguments, env=with_telemetry(environment, run, Destination(url)), close_fds=False
-                )
-                receivers.append(process)
-                status: int = await in_thread(process.wait)
-                if status:
-                    recording.observe.error(describe_exit(status))
-                await recording.wait(limits, AgentCall(start_ns, time.time_ns(), None, has_exited=True))
-        return status if status >= 0 else 128 - status
+            agent.destination = Destination(url)
+            with _passing_signals(agent.processes):
+                await lifecycle.conduct(started)
 
-    if not recording.reserve(owner):
-        raise ValueError(f"{run.run_id} was used before. Give another --run-id, or leave it out.")
     try:
-        return asyncio.run(supervise())
-    except OSError as error:
-        recording.observe.error(f"The command could not be started: {error.strerror}.")
-        raise
-    finally:
-        recording.seal()
+        asyncio.run(supervise())
+    except RunFailedError as error:
+        if not agent.processes:
+            raise ValueError(str(error)) from None
+    status = agent.processes[0].returncode
+    return status if status >= 0 else 128 - status
 
 
 @contextmanager
-def _passing_signals() -> Iterator[list["subprocess.Popen[bytes]"]]:
+def _passing_signals(processes: list["subprocess.Popen[bytes]"]) -> Iterator[None]:
     """Signals go to the processes in the list, and no longer end this one."""
-    processes: list[subprocess.Popen[bytes]] = []
 
     def pass_on(number: int, frame: FrameType | None) -> None:
         if not (signal.Signals(number).name in _FROM_KEYS and _is_in_foreground()):
@@ -101,7 +107,7 @@ def _passing_signals() -> Iterator[list["subprocess.Popen[bytes]"]]:
         number: signal.signal(number, pass_on) for number in numbers if signal.getsignal(number) != signal.SIG_IGN
     }
     try:
-        yield processes
+        yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -1,20 +1,20 @@
 """The Target's own routes: who may start a run, how many run at once, and that an id runs only once."""
 
 import asyncio
-import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from otel_bridge.api.routes import guarded
+from otel_bridge.display import pieces
 from otel_bridge.errors import StoreError
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.python_values import json_value
-from otel_bridge.store import Store
+from otel_bridge.target.agents.environment import RunContext
+from otel_bridge.target.lifecycle import Lifecycle, RunFailedError, StartedRun, log
 from otel_bridge.target.protocol.invocation import (
     DEFAULT_CONNECTOR,
     INVOCATION_PATH,
@@ -30,19 +30,6 @@ from otel_bridge.web.replies import error_response, json_response
 
 Health = Mapping[str, object] | Callable[[], Mapping[str, object]] | None
 
-_log = logging.getLogger(__name__)
-
-
-class RunFailedError(Exception):
-    """The agent failed. Whoever raises it has recorded and logged the cause, which the caller is never sent.
-
-    An agent that could not be stopped keeps its place among the running until `still_running` is done.
-    """
-
-    def __init__(self, still_running: "asyncio.Future[Any] | None" = None) -> None:
-        super().__init__("the run failed")
-        self.still_running = still_running
-
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Target:
@@ -50,13 +37,8 @@ class Target:
 
     target_id: str
     token: str
-    store: Store
-    # Takes the run's id with `store.reserve`, and returns what that does. It is called off the event loop.
-    reserve: Callable[[Invocation], bool]
-    # Runs the agent and seals the run, also when it fails or is cancelled. Raises RunFailedError.
-    execute: Callable[[Invocation], Awaitable[Answer]]
+    lifecycle: Lifecycle
     connector_id: str = DEFAULT_CONNECTOR
-    has_evidence: bool = True
     max_concurrent_runs: int = 1
     max_request_bytes: int = MAX_REQUEST_BYTES
     # More for /healthz to say. A function is called off the event loop.
@@ -66,7 +48,7 @@ class Target:
 
     @property
     def level(self) -> str:
-        return "L2" if self.has_evidence else "L1"
+        return "L2" if self.lifecycle.has_evidence else "L1"
 
     def routes(self) -> list[BaseRoute]:
         invoke = guarded(INVOCATION_PATH, self._invoke, self.token)
@@ -77,12 +59,13 @@ class Target:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self.lifecycle.stop()
 
     async def _health(self, request: Request) -> Response:
         try:
             details = json_value(dict((await in_thread(self.health) if callable(self.health) else self.health) or {}))
         except Exception as error:
-            _log.error("the health function raised %s", type(error).__name__)
+            log.error("the health function raised %s", type(error).__name__)
             return error_response(500, "internal_error", "The health check failed.")
         own = {
             "status": "ok",
@@ -91,7 +74,7 @@ class Target:
             "invocation_protocol": PROTOCOL,
             "invocation_path": INVOCATION_PATH,
             "evidence": self.level,
-            "active_runs": len(self._active),
+            "active_runs": len(self._running()),
             "max_concurrent_runs": self.max_concurrent_runs,
         }
         return json_response(details | own)
@@ -109,7 +92,7 @@ class Target:
         except RunFailedError:
             return error_response(502, "target_execution_failed", "The agent failed. See the Target's log.")
         except StoreError as error:
-            _log.error("could not keep a run: %s", error)
+            log.error("could not keep a run: %s", error)
             return error_response(500, "internal_error", "The Target could not keep the run.")
 
     async def _body(self, request: Request) -> bytes:
@@ -132,24 +115,32 @@ class Target:
         run_id = invocation.run_id
         reused = RequestError(409, "run_id_reused", "This run_id was used before. Send a new one.")
         # A used id is refused as used even while the Target is busy, and never takes a place.
-        if await in_thread(self.store.version, run_id) or run_id in self._active:
+        if await in_thread(self.lifecycle.store.version, run_id) or run_id in self._running():
             raise reused
-        if len(self._active) >= self.max_concurrent_runs:
+        if len(self._running()) >= self.max_concurrent_runs:
             raise RequestError(503, "target_busy", "The Target is busy. Try again; the run_id is still free.")
         self._active.add(run_id)
-        still_running = None
         try:
-            if not await in_thread(self.reserve, invocation):
+            if not (started := await in_thread(self._reserve, invocation)):
                 raise reused
-            return await self.execute(invocation)
+            return await self.lifecycle.conduct(started)
         except RunFailedError as failure:
-            still_running = failure.still_running
+            # Indented and spelled out, so that an agent's text can't pass for a line of the log.
+            printable = "".join(text for _, text in pieces(str(failure)))
+            log.error("%s failed:\n  %s", run_id, "\n  ".join(printable.splitlines()))
             raise
         finally:
-            if still_running and not still_running.done():
-                still_running.add_done_callback(lambda _: self._active.discard(run_id))
-            else:
-                self._active.discard(run_id)
+            self._active.discard(run_id)
+
+    def _running(self) -> set[str]:
+        """An agent that could not be stopped keeps its place."""
+        return self._active.union(self.lifecycle.agent.unstopped)
+
+    def _reserve(self, invocation: Invocation) -> StartedRun | None:
+        run = RunContext(
+            invocation.run_id, invocation.case_id, invocation.traceparent, invocation.session_id, invocation.metadata
+        )
+        return self.lifecycle.reserve(run, invocation.text, labels=invocation.labels)
 
     def _response(self, invocation: Invocation, answer: Answer) -> dict[str, Json]:
         own = {"target_id": self.target_id, "connector_id": self.connector_id, "evidence_level": self.level}
@@ -162,7 +153,7 @@ class Target:
             "final_response": answer.final_response,
             "metadata": {**answer.metadata, **own},
         }
-        if self.has_evidence:
+        if self.lifecycle.has_evidence:
             response["evidence_ref"] = f"/v1/evidence/{invocation.run_id}"
         if answer.usage is not None:
             response["usage"] = answer.usage

@@ -19,7 +19,7 @@ from otel_bridge.store.owners import Owner, seal_interrupted
 from otel_bridge.target import server_options
 from otel_bridge.target.admission import Health, Target
 from otel_bridge.target.agents.function import FunctionAgent, Invoke
-from otel_bridge.target.function_runs import Runs
+from otel_bridge.target.lifecycle import Lifecycle
 from otel_bridge.target.protocol.invocation import DEFAULT_CONNECTOR, MAX_REQUEST_BYTES
 from otel_bridge.tokens import default_data_dir
 from otel_bridge.web.listening import HttpListener, listen, new_event_loop
@@ -135,23 +135,22 @@ def create_target_server(
         resources.callback((owner := Owner(folder)).close)
         seal_interrupted(store, owner.is_gone)
         redactor = Redactor(redaction, key=store.key, known_values=own_tokens())
-        runs = Runs(
-            agent=FunctionAgent(invoke),
+        agent = FunctionAgent(invoke, evidence_options.for_collector if evidence_options else None)
+        resources.callback(agent.close)
+        lifecycle = Lifecycle(
+            agent=agent,
             store=store,
-            owner=owner.name,
             redactor=redactor,
-            evidence=evidence_options,
+            owner=owner.name,
             timeout_seconds=timeout_seconds,
+            has_evidence=evidence_options is not None,
+            max_runs=evidence_options.max_runs if evidence_options else None,
         )
-        resources.callback(runs.close)
         target = Target(
             target_id=target_id,
             token=token,
-            store=store,
-            reserve=runs.reserve,
-            execute=runs.execute,
+            lifecycle=lifecycle,
             connector_id=connector_id,
-            has_evidence=evidence_options is not None,
             max_concurrent_runs=max_concurrent_runs,
             max_request_bytes=max_request_bytes,
             health=_redacted(health, redactor),

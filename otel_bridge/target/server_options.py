@@ -21,6 +21,10 @@ class EvidenceOptions:
     # How many runs keep their evidence. None is all.
     max_runs: int | None = None
 
+    @property
+    def for_collector(self) -> dict[str, Any]:
+        return {"source": self.source, "observed_channels": self.observed_channels}
+
 
 def evidence_options(evidence: bool | Mapping[str, Any], *, persist: bool) -> EvidenceOptions | None:
     if evidence is False:

@@ -185,7 +185,7 @@ def test_an_async_agent_is_cancelled_at_its_time_limit(start):
 
     target = start(invoke, timeout_seconds=0.3)
     assert error_of(target.invoke()) == FAILED
-    assert story(target.evidence()) == ["call wait {}", "error: Cut off: the run passed its time limit of 0.3 s."]
+    assert story(target.evidence()) == ["call wait {}", "error: The agent did not answer within 0.3 s."]
     wait_for(lambda: target.health()["active_runs"] == 0)
 
 
@@ -211,7 +211,7 @@ def test_a_thread_past_its_time_limit_keeps_its_place_and_what_it_does_later_is_
 
 
 def test_a_span_that_ends_just_after_invoke_is_in_the_document(start, monkeypatch):
-    monkeypatch.setattr("otel_bridge.target.function_runs.GRACE_SECONDS", 60)
+    monkeypatch.setattr("otel_bridge.target.lifecycle.GRACE_SECONDS", 60)
     sdk = Sdk()
 
     def agent(context):
@@ -264,7 +264,7 @@ def test_shutdown_seals_a_run_that_outlasts_the_wait(start, monkeypatch):
         assert started.wait(60)
         target.server.server_close()
     release.set()
-    assert story(start().evidence()) == ["user: Hi", "error: Cut off: the Target stopped before the run ended."]
+    assert story(start().evidence()) == ["user: Hi", "error: The Target stopped before the run ended."]
 
 
 def test_without_persist_nothing_is_written_or_remembered(start):

@@ -1,6 +1,7 @@
 """An agent behind a URL."""
 
 from collections.abc import Mapping
+from urllib.parse import quote
 
 import httpx
 import msgspec
@@ -26,14 +27,15 @@ class Endpoint(Agent):
         self._paths = _OPENAI_ANSWERS if settings.openai_model else (settings.answer,) if settings.answer else ()
 
     async def ask(self, text: str, run: RunContext, observe: EvidenceCollector) -> Answer:
-        ids = {"run_id": run.run_id, "case_id": run.case_id}
+        ids = {"run_id": run.run_id, "case_id": run.case_id, "session_id": run.session_id or run.run_id}
+        escaped = {name: _escaped(value) for name, value in ids.items()}
         headers = httpx.Headers({"content-type": "application/json"})
         headers.update(
-            {name: fill(value.get_secret_value().strip(), ids) for name, value in self._settings.headers.items()}
+            {name: fill(value.get_secret_value().strip(), escaped) for name, value in self._settings.headers.items()}
         )
         headers.update(run.headers)
         body = msgspec.json.encode(fill(self._template, ids | {"input": text}))
-        return self._answer_in(await self._post(httpx.URL(fill(self._settings.url, ids)), headers, body))
+        return self._answer_in(await self._post(httpx.URL(fill(self._settings.url, escaped)), headers, body))
 
     async def _post(self, url: httpx.URL, headers: httpx.Headers, body: bytes) -> str:
         # A client for each run shares no cookie between runs, and never sends on a connection as it closes. Nothing
@@ -69,6 +71,11 @@ class Endpoint(Agent):
             raise AgentFailedError(f"The agent's reply has nothing at {self._paths[0]}.", text)
         usage = pick(reply, "usage") if self._settings.openai_model else None
         return Answer(found if isinstance(found, str) else dump(found), usage if isinstance(usage, dict) else None)
+
+
+def _escaped(value: str) -> str:
+    """For a URL or a header. Dots alone would be a step in the URL's path."""
+    return quote(value, safe="") if value.strip(".") else "%2E" * len(value)
 
 
 def fill(template: Json, values: Mapping[str, str]) -> Json:

@@ -3,10 +3,12 @@
 import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from urllib.parse import quote, urlsplit
 
 from otel_bridge.config import Config
 from otel_bridge.processors.model.ids import CASE_ATTRIBUTE, CASE_HEADER, RUN_ATTRIBUTE, RUN_HEADER
+from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.reading.emitters import capture_environment
 from otel_bridge.processors.report.findings import RAISED_LIMITS
 
@@ -29,12 +31,25 @@ _BY_SIGNAL = {
 
 @dataclass(frozen=True)
 class RunContext:
-    """A run's ids, and the sampled trace that the bridge opens for it."""
+    """A run's ids, and the sampled span that the bridge opens for it: in the caller's trace, or else in a new one."""
 
     run_id: str
     case_id: str
-    trace_id: str = field(default_factory=lambda: secrets.token_hex(16))
+    # The caller's traceparent, as `sampled` gives it.
+    caller: str | None = None
+    # The conversation of which the run is one turn.
+    session_id: str | None = field(default=None, repr=False)
+    # The invocation's. Only an agent in this process gets it.
+    metadata: Mapping[str, Json] = field(default_factory=dict, repr=False)
     span_id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    @cached_property
+    def trace_id(self) -> str:
+        return self.caller.split("-")[1] if self.caller else secrets.token_hex(16)
+
+    @property
+    def caller_span_id(self) -> str:
+        return self.caller.split("-")[2] if self.caller else ""
 
     @property
     def traceparent(self) -> str:
@@ -72,6 +87,7 @@ def with_telemetry(environment: Mapping[str, str], run: RunContext, destination:
         "TRACEPARENT": run.traceparent,
         "AIBEAT_RUN_ID": run.run_id,
         "AIBEAT_CASE_ID": run.case_id,
+        "AIBEAT_SESSION_ID": run.session_id or run.run_id,
     }
     headers = {RUN_HEADER: run.run_id, CASE_HEADER: run.case_id}
     headers |= {"authorization": f"Bearer {destination.token}"} if destination.token else {}

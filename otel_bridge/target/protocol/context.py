@@ -15,3 +15,5 @@ class InvocationContext:
     metadata: Mapping[str, Any] = field(repr=False)
     # None at L1.
     observe: EvidenceCollector | None
+    # `metadata["session_id"]` as text: the conversation of which this run is one turn.
+    session_id: str | None = field(default=None, repr=False)

@@ -3,8 +3,9 @@
 import codecs
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 
 import msgspec
 
@@ -17,8 +18,12 @@ DEFAULT_CONNECTOR = "business-http-json-v1"
 MAX_REQUEST_BYTES = 1 << 20
 MAX_TEXT_BYTES = 512 << 10
 MAX_METADATA_DEPTH = 8
+MAX_LABELS = 32
+# Longer text in the metadata is content, and no label.
+MAX_LABEL_TEXT_CHARS = 256
 
 _KEYS = ("schema_version", "run_id", "case_id", "input", "metadata")
+_TRACE_CONTEXT = ("traceparent", "tracestate", "baggage")
 _BETWEEN_WORDS = re.compile(r"[-_.\s]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _OVERRIDE = re.compile(
     " (model|base url|endpoint|key|token|secret|workspace|cwd|sandbox|tools?|mcp|runtime|executor|profile|fixture"
@@ -48,6 +53,18 @@ class Invocation:
     @property
     def task_id(self) -> str:
         return "task-" + hashlib.sha256(f"{self.run_id}\0{self.case_id}".encode()).hexdigest()[:24]
+
+    @property
+    def session_id(self) -> str | None:
+        given = self.metadata.get("session_id")
+        return str(given) if type(given) in (str, int) and given != "" else None
+
+    @property
+    def labels(self) -> dict[str, Json]:
+        """The metadata's first short scalars, the session's id before all. They are not redacted yet."""
+        session = {"session_id": self.session_id} if self.session_id else {}
+        rest = {key: value for key, value in self.metadata.items() if key not in (*_TRACE_CONTEXT, *session)}
+        return dict(islice(_short_scalars(session | rest), MAX_LABELS))
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,6 +110,17 @@ def parse_invocation(body: bytes, headers: Mapping[str, str]) -> Invocation:
         raise RequestError(400, "correlation_binding_mismatch", message)
     traceparent = sampled(metadata.get("traceparent")) or sampled(headers.get("traceparent"))
     return Invocation(run_id, case_id, text, metadata, traceparent)
+
+
+def _short_scalars(members: Mapping[str, Json], prefix: str = "") -> Iterator[tuple[str, Json]]:
+    """Each under its dotted path."""
+    for key, value in members.items():
+        if len(name := prefix + key) > MAX_LABEL_TEXT_CHARS:
+            continue
+        if isinstance(value, dict):
+            yield from _short_scalars(value, f"{name}.")
+        elif isinstance(value, str | int | float) and len(str(value)) <= MAX_LABEL_TEXT_CHARS:
+            yield name, value
 
 
 def _text_of(given: Json) -> str:
