@@ -13,6 +13,7 @@ class Script:
     def __init__(self, scenario, decorate=lambda function: function):
         self.system = scenario["system"]["text"]
         self.turns = [turn["user"]["text"] for turn in scenario["turns"]]
+        self.answers = [turn["steps"][-1]["assistant"]["text"] for turn in scenario["turns"]]
         self.stream = scenario["stream"]
         self.schemas = scenario["tools"]
         tools = ScriptedTools(scenario)
@@ -251,6 +252,74 @@ def crewai(script):
     agent = Agent(role="assistant", goal="Help the user.", backstory=script.system, **options)
     tasks = [Task(description=turn, expected_output="A short answer.", agent=agent) for turn in script.turns]
     Crew(agents=[agent], tasks=tasks, cache=False).kickoff()
+
+
+async def ag2(script):
+    from ag2 import Agent, tool
+    from ag2.config import OpenAIConfig
+    from ag2.middleware.builtin.telemetry import TelemetryMiddleware
+
+    options = {"tools": list(map(tool, script.tools)), "middleware": [TelemetryMiddleware(agent_name="assistant")]}
+    asked = Agent("assistant", prompt=script.system, config=OpenAIConfig(MODEL, streaming=script.stream), **options)
+    for turn in script.turns:
+        asked = await asked.ask(turn)
+
+
+async def livekit(script):
+    from livekit.agents import Agent, AgentSession, ToolError, function_tool
+    from livekit.plugins.openai import LLM
+
+    def as_tool(schema):
+        async def run(raw_arguments: dict):
+            result, failed = script.run(schema["name"], raw_arguments)
+            if failed:
+                raise ToolError(result)
+            return result
+
+        return function_tool(run, raw_schema=schema)
+
+    by_text = {"vad": None, "turn_handling": {"turn_detection": None}}
+    async with AgentSession(llm=LLM(model=MODEL), max_tool_steps=10, **by_text) as session:
+        await session.start(Agent(instructions=script.system, tools=list(map(as_tool, script.schemas))))
+        for turn in script.turns:
+            await session.run(user_input=turn)
+
+
+async def pipecat(script):
+    from pipecat.adapters.schemas.function_schema import FunctionSchema
+    from pipecat.frames.frames import EndFrame, LLMMessagesAppendFrame
+    from pipecat.pipeline.pipeline import Pipeline
+    from pipecat.pipeline.worker import PipelineParams, PipelineWorker
+    from pipecat.processors.aggregators.llm_context import LLMContext
+    from pipecat.processors.aggregators.llm_response_universal import LLMContextAggregatorPair
+    from pipecat.services.openai.llm import OpenAILLMService
+    from pipecat.workers.runner import WorkerRunner
+
+    async def run_tool(call):
+        result, failed = script.run(call.function_name, call.arguments)
+        await call.result_callback({"error": result} if failed else result)
+
+    model = OpenAILLMService(settings=OpenAILLMService.Settings(model=MODEL, system_instruction=script.system))
+    model.register_function(None, run_tool)
+    tools = [
+        FunctionSchema(schema["name"], schema["description"], schema["parameters"]["properties"], [])
+        for schema in script.schemas
+    ]
+    user, assistant = LLMContextAggregatorPair(LLMContext(tools=tools))
+    metrics = PipelineParams(enable_metrics=True, enable_usage_metrics=True)
+    worker = PipelineWorker(Pipeline([user, model, assistant]), params=metrics, enable_tracing=True)
+    questions = [LLMMessagesAppendFrame([{"role": "user", "content": turn}], run_llm=True) for turn in script.turns]
+    frames = iter([*questions, EndFrame()])
+
+    @assistant.event_handler("on_assistant_turn_stopped")
+    async def go_on(_, message):
+        if message.content in script.answers:
+            await worker.queue_frame(next(frames))
+
+    await worker.queue_frame(next(frames))
+    runner = WorkerRunner(handle_sigint=False)
+    await runner.add_workers(worker)
+    await runner.run()
 
 
 def play(agent, script, *arguments):

@@ -25,15 +25,19 @@ from tests.support.scripted_model import SCENARIOS
 OTEL, OPENINFERENCE = "opentelemetry.instrumentation.", "openinference.instrumentation."
 # The agent, and the modules whose instrumentor is switched on. `prepare` does what else an emitter needs.
 EMITTERS = {
+    "ag2": (agents.ag2,),
     "anthropic-client": (agents.anthropic_loop,),
     "double-instrumented": (agents.langgraph, OPENINFERENCE + "langchain", OPENINFERENCE + "openai"),
     "google-adk": (agents.google_adk,),
     "langfuse-langgraph": (agents.langgraph,),
     "langfuse-openai": (agents.chat_loop,),
     "langsmith-langgraph": (agents.langgraph,),
+    "langtrace-openai": (agents.chat_loop,),
     "litellm": (agents.chat_loop,),
+    "livekit": (agents.livekit,),
     "logfire-openai": (agents.chat_loop,),
     "mlflow-openai": (agents.chat_loop,),
+    "monocle-openai": (agents.chat_loop,),
     "ms-agent-framework": (agents.agent_framework,),
     "openinference-agno": (agents.agno, OPENINFERENCE + "agno"),
     "openinference-anthropic": (agents.anthropic_loop, OPENINFERENCE + "anthropic"),
@@ -51,6 +55,7 @@ EMITTERS = {
     "otel-openai-agents": (agents.openai_agents, OTEL + "genai.openai", OTEL + "genai.openai_agents"),
     "otel-openai-agents-v2": (agents.openai_agents, OTEL + "openai_agents"),
     "otel-openai-v2": (agents.chat_loop, OTEL + "openai_v2"),
+    "pipecat": (agents.pipecat,),
     "pydantic-ai": (agents.pydantic_ai,),
     "semantic-kernel": (agents.semantic_kernel,),
     "strands": (agents.strands,),
@@ -98,6 +103,15 @@ def prepare(emitter, provider):
         logfire.instrument_openai()
     elif emitter == "openlit-openai":
         importlib.import_module("openlit").init(disable_metrics=True, pricing_json=os.devnull)
+    elif emitter == "livekit":
+        importlib.import_module("livekit.agents.telemetry").set_tracer_provider(provider)
+    elif emitter == "langtrace-openai":
+        # Its init() would also ask GitHub for the latest release.
+        importlib.import_module("langtrace_python_sdk.instrumentation").OpenAIInstrumentation().instrument()
+    elif emitter == "monocle-openai":
+        from monocle_apptrace import setup_monocle_telemetry
+
+        setup_monocle_telemetry("agent", span_processors=[BatchSpanProcessor(OTLPSpanExporter())])
     elif emitter == "semantic-kernel":
         from opentelemetry.sdk._logs import LoggingHandler
 
@@ -150,7 +164,7 @@ def main(emitter, scenario):
     sys.addaudithook(stay_on_loopback)
     provider, logs = TracerProvider(), LoggerProvider()
     logs.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
-    if emitter not in ("logfire-openai", "mlflow-openai"):
+    if emitter not in ("logfire-openai", "mlflow-openai", "monocle-openai"):
         trace.set_tracer_provider(provider)
         _logs.set_logger_provider(logs)
     if not emitter.startswith("langfuse") and emitter not in ("openllmetry-openai", "openllmetry-anthropic"):
