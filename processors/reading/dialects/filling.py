@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.processors.model.steps import OPERATIONS, Call, Kind, Loss, Result, Step, is_captured
+from otel_bridge.processors.model.steps import OPERATIONS, Call, Item, Kind, Loss, Result, Step, is_captured
 from otel_bridge.processors.reading.payloads import (
     Object,
     is_placeholder,
@@ -72,6 +72,7 @@ def fill_request(step: Step, request: Json, key: str) -> None:
         step.note(Loss.UNKNOWN_DIALECT, key)
         return
     fold_in(step, system=read.system, input=read.input)
+    add_details(step, read.tools)
     step.model = step.model or text_of(object_of(request).get("model"))
 
 
@@ -85,6 +86,11 @@ def fill_response(step: Step, response: Json, key: str) -> None:
     fold_in(step, output=read.output)
     step.response_id, step.model = step.response_id or read.id, step.model or read.model
     fill_usage(step, object_of(read.usage))
+
+
+def add_details(step: Step, details: tuple[Item, ...]) -> None:
+    """Dialects that share a span may each give the same ones."""
+    step.details = tuple(dict.fromkeys(step.details + details)) if step.details else details
 
 
 def fill_usage(step: Step, usage: Object) -> None:

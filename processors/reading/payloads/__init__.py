@@ -1,7 +1,7 @@
 """Providers' and frameworks' message shapes, each parsed in one place, whichever dialect carries them."""
 
 from otel_bridge.processors.reading.payloads.bodies import closing_text, read_request, read_response, token_counts
-from otel_bridge.processors.reading.payloads.embedded_json import load_repr, read_encoded, read_json
+from otel_bridge.processors.reading.payloads.embedded_json import read_encoded, read_json
 from otel_bridge.processors.reading.payloads.folding import fuller
 from otel_bridge.processors.reading.payloads.histories import Histories, numbered
 from otel_bridge.processors.reading.payloads.items import (
@@ -23,6 +23,8 @@ from otel_bridge.processors.reading.payloads.messages import (
     read_messages,
     read_system,
 )
+from otel_bridge.processors.reading.payloads.python_literals import load_repr
+from otel_bridge.processors.reading.payloads.tool_definitions import define_tool, read_tools
 
 __all__ = [
     "Histories",
@@ -30,6 +32,7 @@ __all__ = [
     "as_choice",
     "closing_text",
     "count_of",
+    "define_tool",
     "first_of",
     "fuller",
     "is_placeholder",
@@ -48,6 +51,7 @@ __all__ = [
     "read_request",
     "read_response",
     "read_system",
+    "read_tools",
     "text_of",
     "token_counts",
 ]

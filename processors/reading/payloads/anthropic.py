@@ -14,7 +14,8 @@ from otel_bridge.processors.reading.payloads.items import (
 
 
 def _use(block: Object, role: Role) -> tuple[Item, ...]:
-    return (make_call(block.get("id"), block.get("name"), block.get("input"), hosted=block["type"] != "tool_use"),)
+    hosted, server = block["type"] != "tool_use", first_of(block, "server_name", "toolset_name")
+    return (make_call(block.get("id"), block.get("name"), block.get("input"), hosted=hosted, server=server),)
 
 
 def _result(block: Object, role: Role) -> tuple[Item, ...]:

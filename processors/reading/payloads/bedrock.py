@@ -5,7 +5,9 @@ from otel_bridge.processors.model.steps import Item, Role
 from otel_bridge.processors.reading.payloads.items import (
     Object,
     PartReader,
+    list_of,
     make_call,
+    make_citations,
     make_reasoning,
     make_result,
     make_text,
@@ -38,6 +40,11 @@ def _guarded(content: Object, role: Role) -> tuple[Item, ...] | None:
     return None if text is None else make_text(role, text)
 
 
+def _cited(block: Object, role: Role) -> tuple[Item, ...]:
+    texts = [text for part in list_of(block.get("content")) for text in make_text(role, object_of(part).get("text"))]
+    return *texts, *make_citations(role, block.get("citations"))
+
+
 def _cache_point(point: Object, role: Role) -> tuple[Item, ...]:
     return ()
 
@@ -47,5 +54,6 @@ BLOCKS: dict[str, PartReader] = {
     "toolResult": _result,
     "reasoningContent": _reasoning,
     "guardContent": _guarded,
+    "citationsContent": _cited,
     "cachePoint": _cache_point,
 }

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Item, Text
-from otel_bridge.processors.reading.payloads import bedrock, gemini, langchain_messages, openai
+from otel_bridge.processors.reading.payloads import bedrock, gemini, langchain_messages, openai, responses
 from otel_bridge.processors.reading.payloads.items import Object, count_of, first_of, list_of, object_of, text_of
 from otel_bridge.processors.reading.payloads.messages import read_choices, read_messages, read_system
+from otel_bridge.processors.reading.payloads.tool_definitions import offered_tools
 
 _INPUT_TOKENS = ("input_tokens", "prompt_tokens", "inputTokens", "prompt_token_count", "promptTokenCount", "input")
 _OUTPUT_TOKENS = (
@@ -18,6 +19,7 @@ _OUTPUT_TOKENS = (
 class ModelRequest(NamedTuple):
     system: tuple[Item, ...] = ()
     input: tuple[Item, ...] = ()
+    tools: tuple[Item, ...] = ()
 
 
 class ModelResponse(NamedTuple):
@@ -35,17 +37,30 @@ def read_request(request: Json) -> ModelRequest | None:
     if history is None:
         return None
     system = first_of(request, "system", "instructions") or gemini.system(request)
-    return ModelRequest(read_system(system), read_messages(history))
+    items = read_messages(history)
+    return ModelRequest(
+        read_system(system), gemini.join_chunks(items) if "contents" in request else items, offered_tools(request)
+    )
 
 
 def read_response(response: Json) -> ModelResponse | None:
-    """From a response's body, its message or its bare text. None for JSON of another shape."""
+    """From a response's body, its message or its bare text. None for JSON of another shape.
+
+    Where the user or the system speaks in it, it is JSON that the model wrote, and no response.
+    """
+    read = _read_response(response)
+    if read and any(isinstance(item, Text) and item.role in ("user", "system") for item in read.output):
+        return None
+    return read
+
+
+def _read_response(response: Json) -> ModelResponse | None:
     if isinstance(response, list):
         is_reply = all(isinstance(item, dict) and ("role" in item or "type" in item) for item in response)
         return ModelResponse(read_messages(response, "assistant")) if is_reply else None
     if not isinstance(response, dict):
         return ModelResponse(read_messages(response, "assistant"))
-    for provider in (openai, langchain_messages, gemini, bedrock):
+    for provider in (openai, responses, langchain_messages, gemini, bedrock):
         if (choices := provider.choices(response)) is not None:
             break
     else:
@@ -54,8 +69,9 @@ def read_response(response: Json) -> ModelResponse | None:
         return None
     # LangChain keeps the provider's own facts beside its generations.
     facts = object_of(response.get("llm_output")) or response
+    output = read_choices([list_of(choice) for choice in choices])
     return ModelResponse(
-        read_choices([list_of(choice) for choice in choices]),
+        gemini.join_chunks(output) if provider is gemini else output,
         text_of(first_of(facts, "id", "response_id", "responseId")),
         text_of(first_of(facts, "model", "model_name", "model_version", "modelVersion")),
         first_of(facts, "usage", "token_usage", "usage_metadata", "usageMetadata"),
@@ -63,7 +79,7 @@ def read_response(response: Json) -> ModelResponse | None:
 
 
 def _bare_message(response: Object) -> list[Json] | None:
-    """Anthropic's response is its message. Ollama's and ADK's hold theirs under a key."""
+    """Anthropic's response is its message. Ollama's and Genkit's hold theirs under a key."""
     for message in (response, object_of(response.get("message")), object_of(response.get("content"))):
         if message.get("role") in ("assistant", "model") or langchain_messages.as_chat_message(message):
             return [message]

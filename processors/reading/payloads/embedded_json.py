@@ -1,15 +1,10 @@
-"""The text in which emitters carry a structure: JSON, which may have been cut short, or a Python repr."""
-
-import ast
-import json
+"""The JSON text in which emitters carry a structure. It may have been cut short."""
 
 from otel_bridge.processors.model.jsontext import Json, decoded, load
 from otel_bridge.processors.model.steps import Loss, Step
 from otel_bridge.processors.reading.payloads.items import is_placeholder
 
 _IDENTIFIERS = frozenset({"type", "role", "id", "name", "call_id", "tool_call_id", "toolCallId", "toolName"})
-# A syntax tree takes far more memory than its text.
-_MAX_REPR_CHARS = 4 << 20
 
 
 def read_json(value: Json, step: Step, key: str) -> Json:
@@ -69,13 +64,3 @@ def read_encoded(value: Json, step: Step, key: str) -> Json:
         if value[:1] in ('"', "{", "[") and not is_placeholder(value):
             step.note(Loss.CUT_JSON, key)
         return value
-
-
-def load_repr(text: str) -> Json:
-    """Parse the repr of plain Python data, or raise ValueError."""
-    try:
-        if len(text) <= _MAX_REPR_CHARS:
-            return load(json.dumps(ast.literal_eval(text), default=str))
-    except (SyntaxError, TypeError, MemoryError, RecursionError):
-        pass
-    raise ValueError("not the repr of plain data")

@@ -6,6 +6,7 @@ from otel_bridge.processors.reading.payloads.items import (
     PartReader,
     first_of,
     make_call,
+    make_citations,
     make_media,
     make_reasoning,
     make_result,
@@ -14,7 +15,10 @@ from otel_bridge.processors.reading.payloads.items import (
 
 
 def _text(part: Object, role: Role) -> tuple[Item, ...]:
-    return make_text(role, part.get("content") or first_of(part, "text", "content"))
+    text = make_text(role, part.get("content") or first_of(part, "text", "content"))
+    if len(part) > 2 and (sources := first_of(part, "citations", "annotations")):
+        return text + make_citations(role, sources)
+    return text
 
 
 def _call(part: Object, role: Role) -> tuple[Item, ...]:

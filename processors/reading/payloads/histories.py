@@ -6,8 +6,9 @@ from typing import NamedTuple, TypeAlias
 from otel_bridge.processors.model.jsontext import Json, load
 from otel_bridge.processors.model.steps import Item, Step
 from otel_bridge.processors.reading.payloads.embedded_json import read_json
-from otel_bridge.processors.reading.payloads.items import Object
+from otel_bridge.processors.reading.payloads.items import Object, list_of
 from otel_bridge.processors.reading.payloads.messages import read_messages, read_system
+from otel_bridge.processors.reading.payloads.tool_definitions import read_tools
 
 # Reads one flattened message, given the items before it.
 FlatReader: TypeAlias = Callable[[Object, Sequence[Item]], Sequence[Item]]
@@ -49,6 +50,18 @@ class Histories:
         self._lists: list[tuple[str, Callable[[str], Json], tuple[Item, ...]]] = []
         self._flattened: list[_Flattened] = []
         self._system: tuple[str, tuple[Item, ...]] = ("", ())
+        self._tools: tuple[Json, tuple[Item, ...]] = (None, ())
+
+    def read_tools(self, value: Json, step: Step, key: str) -> tuple[Item, ...]:
+        """The definitions in the attribute `key`, whose value is a list of them or its JSON text."""
+        if value == self._tools[0]:
+            return self._tools[1]
+        notes = step.notes
+        tools = read_tools(read_json(value, step, key))
+        # Only text is remembered, since 1 and true are equal as values.
+        if step.notes is notes and all(isinstance(text, str) for text in list_of(value)):
+            self._tools = value, tools
+        return tools
 
     def read_system(self, value: Json, step: Step, key: str) -> tuple[Item, ...]:
         """The items of the attribute `key`, whose value is a list of parts, its JSON text or the bare instructions."""
@@ -111,4 +124,5 @@ class Histories:
     @property
     def size(self) -> int:
         lists = sum(len(head) for head, _, _ in self._lists)
-        return lists + sum(seen.size for seen in self._flattened) + len(self._system[0])
+        tools = sum(map(len, list_of(self._tools[0])))
+        return lists + sum(seen.size for seen in self._flattened) + len(self._system[0]) + tools

@@ -1,11 +1,13 @@
 """Builds items in one form, so that the same text, call or result is equal wherever it was read."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
 from otel_bridge.processors.model.jsontext import Json, decoded, dump
 from otel_bridge.processors.model.steps import Call, Item, Result, Role, Text
+from otel_bridge.processors.reading.payloads.python_literals import as_literal
 
 Object: TypeAlias = Mapping[str, Json]
 # Reads one part of a message from the role's mouth. It gives None where the part is not of the shape that it knows.
@@ -15,6 +17,12 @@ _PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<elided>", "redacted-b
 _MEDIA_TYPES = ("image", "audio", "video", "document", "file", "media", "blob", "resource", "input_", "computer_")
 _BASE64 = re.compile(r"(data:[\w/.+;=-]{0,100},|)[A-Za-z0-9+/_-]{256,}={0,2}")
 _MEDIA_DEPTH = 4
+# The operation of each tool that providers run and that only looks things up.
+_LOOKUPS = {
+    **dict.fromkeys(("web_search", "google_search", "google_search_web"), "web_search"),
+    **dict.fromkeys(("web_fetch", "url_context"), "web_fetch"),
+    "file_search": "retrieval",
+}
 
 
 def is_placeholder(value: Json) -> bool:
@@ -60,6 +68,19 @@ def make_reasoning(role: Role, content: Json) -> tuple[Text, ...]:
     return make_text(role, content or "", "reasoning")
 
 
+def make_citations(role: Role, sources: Json) -> tuple[Text, ...]:
+    """The sources that a text cites. Their addresses can carry data out, and their words can carry an attack in."""
+    if not sources:
+        return ()
+    readable = [
+        {key: value for key, value in source.items() if value is not None and not key.startswith("encrypted_")}
+        if isinstance(source, dict)
+        else source
+        for source in list_of(sources)
+    ]
+    return (Text(role, dump(readable), "citations"),)
+
+
 def make_media(role: Role, kind: str, details: Json) -> tuple[Text, ...]:
     """A short description: its type, name and address, and the length of its bytes."""
     return (Text(role, f"[{kind}: {text_of(without_bytes(details))}]", "media"),)
@@ -82,14 +103,38 @@ def is_media(block: Json) -> bool:
     return isinstance(kind, str) and kind.startswith(_MEDIA_TYPES)
 
 
-def make_call(call_id: Json, name: Json, arguments: Json, *, hosted: bool = False) -> Call:
-    """`arguments` is an object, JSON text that may be encoded twice, or None where it was not captured."""
-    if is_placeholder(arguments):
-        return Call(text_of(call_id), text_of(name), None, hosted)
-    value = arguments if isinstance(arguments, dict) else decoded(decoded(arguments))
+def make_call(call_id: Json, name: Json, arguments: Json, *, hosted: bool = False, server: Json = None) -> Call:
+    """`arguments` is an object, its repr, JSON text that may be encoded twice, or None where it was not captured."""
+    name = text_of(name)
+    written = None if is_placeholder(arguments) else _arguments_text(arguments)
+    return Call(text_of(call_id), name, written, hosted, 0, text_of(server), _LOOKUPS.get(name, "") if hosted else "")
+
+
+def _arguments_text(arguments: Json) -> str:
+    if isinstance(arguments, dict):
+        return dump(arguments)
+    text, value = arguments, decoded(arguments)
+    if isinstance(value, str):
+        text, value = value, decoded(value)
+    if isinstance(value, str):
+        value = as_literal(value)
     if not isinstance(value, dict):
-        value = {} if value == "" else {"_unparsed": value}
-    return Call(text_of(call_id), text_of(name), dump(value), hosted)
+        return "{}" if value == "" else dump({"_unparsed": value})
+    written = dump(value)
+    # A member that parsing dropped takes its colon with it, and only an escape can add one.
+    if (text.count(":") != written.count(":") or "\\u003" in text) and _repeats_a_key(text):
+        # Parsers differ in which of the two they take, so the tool may have seen either.
+        return dump({**value, "_unparsed": text})
+    return written
+
+
+def _repeats_a_key(text: str) -> bool:
+    repeats = []
+    try:
+        json.loads(text, object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs)))
+    except (ValueError, RecursionError):
+        return True
+    return any(repeats)
 
 
 def make_result(call_id: Json, name: Json, value: Json, *, is_error: bool = False) -> Result:

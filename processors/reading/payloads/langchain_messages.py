@@ -5,6 +5,10 @@ from otel_bridge.processors.model.steps import Result
 from otel_bridge.processors.reading.payloads.items import Object, list_of, make_result, object_of
 
 _ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool", "function": "tool", "chat": "user"}
+_TOOL_FIELDS = frozenset(
+    {"type", "role", "id", "name", "content", "tool_call_id", "tool_calls", "status", "artifact"}
+    | {"additional_kwargs", "response_metadata", "metadata", "lc_source", "lc_data"}
+)
 
 
 def as_chat_message(message: Object) -> Object | None:
@@ -33,11 +37,24 @@ def as_chat_message(message: Object) -> Object | None:
 
 
 def tool_result(output: Json) -> Result | None:
-    """The result in a ToolMessage, which is what a tool gives back when a model called it."""
+    """The result in a ToolMessage, which is what a tool gives back when a model called it.
+
+    A value with any other field only looks like one, and is the tool's own.
+    """
     message = as_chat_message(object_of(output))
     if message is None or message["role"] != "tool" or "tool_call_id" not in message:
         return None
-    return make_result(message["tool_call_id"], None, message["content"], is_error=message.get("status") == "error")
+    if not _TOOL_FIELDS.issuperset(message):
+        return None
+    value = message["content"]
+    if message.get("artifact") is not None:
+        value = {"content": value, "artifact": message["artifact"]}
+    return make_result(message["tool_call_id"], None, value, is_error=message.get("status") == "error")
+
+
+def was_rejected(message: Object) -> bool:
+    """This ToolMessage stands for a call that a person refused, through the human-in-the-loop middleware."""
+    return "lc_data" in message and object_of(message["lc_data"]).get("decision") == "reject"
 
 
 def choices(result: Object) -> list[Json] | None:

@@ -13,6 +13,7 @@ from otel_bridge.processors.reading.payloads.items import (
     first_of,
     is_placeholder,
     list_of,
+    make_citations,
     make_result,
     object_of,
     text_of,
@@ -41,7 +42,10 @@ def read_message(message: Json, role: Role) -> list[Item]:
     if (named := message.get("role")) is None or "type" in message:
         if chat := langchain_messages.as_chat_message(message):
             return _read_chat(chat, chat["role"], role)
-        if named is None and message.get("type") != "message" and not _is_roleless_message(message):
+        if named is None and _is_choice(message):
+            return _read_chat(message["message"], message["message"].get("role"), role)
+        is_item = named is None or message.get("type") == "additional_tools"
+        if is_item and message.get("type") != "message" and not _is_roleless_message(message):
             return list(read_part(message, role))
     return _read_chat(message, named, role)
 
@@ -49,6 +53,11 @@ def read_message(message: Json, role: Role) -> list[Item]:
 def _read_listed(message: Json, role: Role) -> Sequence[Item]:
     """LangChain nests its messages in one more list. Any deeper is no message."""
     return read_part(message, role) if isinstance(message, list) else read_message(message, role)
+
+
+def _is_choice(message: Object) -> bool:
+    """Some emitters send OpenAI's choices where their messages belong."""
+    return "finish_reason" in message and isinstance(message.get("message"), dict)
 
 
 def _is_roleless_message(message: Object) -> bool:
@@ -69,6 +78,7 @@ def _read_chat(message: Object, named: Json, role: Role) -> list[Item]:
         items = [replace(item, kind=kind) if isinstance(item, Text) and not item.kind else item for item in items]
     if not openai.EXTRAS.isdisjoint(message):
         items = [*openai.read_asides(message, role), *items, *_not_among(openai.read_calls(message), items)]
+        items += make_citations(role, message.get("annotations"))
     if not items and role != "assistant" and not parts:
         return [Text(role, None, kind)]
     return items
@@ -85,7 +95,8 @@ def _as_result(message: Object, content: Json, items: list[Item]) -> list[Item]:
     if not (call_id or name) and is_placeholder(content):
         return [Text("tool", None)]
     failed = message.get("status") == "error" or True in (message.get("is_error"), message.get("tool_call_error"))
-    return [make_result(call_id, name, "" if content == [] else content, is_error=failed)]
+    result = make_result(call_id, name, "" if content == [] else content, is_error=failed)
+    return [replace(result, status="denied") if langchain_messages.was_rejected(message) else result]
 
 
 def _not_among(calls: list[Call], items: list[Item]) -> list[Call]:

@@ -4,13 +4,21 @@ from collections.abc import Sequence
 
 from otel_bridge.processors.model.jsontext import Json, dump
 from otel_bridge.processors.model.steps import Item, Role, Text
-from otel_bridge.processors.reading.payloads import anthropic, bedrock, gemini, genai_parts, openai, vercel_parts
+from otel_bridge.processors.reading.payloads import (
+    anthropic,
+    bedrock,
+    framework_blocks,
+    gemini,
+    genai_parts,
+    responses,
+    vercel_parts,
+)
 from otel_bridge.processors.reading.payloads.items import Object, is_media, make_media, make_reasoning, make_text
 
 # By the part's `type`, by how that ends, and by the key that an untyped block has.
-_PARTS = (genai_parts.PARTS, openai.PARTS, anthropic.PARTS, vercel_parts.PARTS)
-_ENDINGS = openai.ENDINGS | anthropic.ENDINGS
-_BLOCKS = gemini.BLOCKS | bedrock.BLOCKS
+_PARTS = (genai_parts.PARTS, responses.PARTS, anthropic.PARTS, vercel_parts.PARTS)
+_ENDINGS = responses.ENDINGS | anthropic.ENDINGS
+_BLOCKS = (gemini.BLOCKS, bedrock.BLOCKS, framework_blocks.BLOCKS)
 
 
 def read_part(part: Json, role: Role) -> Sequence[Item]:
@@ -36,8 +44,12 @@ def _read_typed(part: Object, kind: str, role: Role) -> Sequence[Item] | None:
 
 def _read_block(part: Object, role: Role) -> Sequence[Item] | None:
     for key, value in part.items():
-        if key in _BLOCKS and isinstance(value, dict):
-            return _BLOCKS[key](value, role)
+        if isinstance(value, dict):
+            for readers in _BLOCKS:
+                if key in readers and (items := readers[key](value, role)) is not None:
+                    return items
     if (text := part.get("text")) is not None:
         return make_reasoning(role, text) if part.get("thought") is True else make_text(role, text)
+    if isinstance(reasoning := part.get("reasoning"), str):
+        return make_reasoning(role, reasoning)
     return None

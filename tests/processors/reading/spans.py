@@ -4,7 +4,7 @@ import json
 
 from otel_bridge.processors.masking.masker import Masker
 from otel_bridge.processors.model.records import Origin, Record, SpanEvent
-from otel_bridge.processors.model.steps import Call, Result, Text
+from otel_bridge.processors.model.steps import Call, Detail, Result, Text
 from otel_bridge.processors.reading.reader import TraceReader
 from otel_bridge.redaction import Redactor
 
@@ -48,9 +48,11 @@ def _plain(item):
     if isinstance(item, Call):
         arguments = item.arguments and json.loads(item.arguments)
         return ("hosted" if item.hosted else "call", item.id, item.name, arguments, *filter(None, [item.choice]))
+    if isinstance(item, Detail):
+        return (item.topic.value, item.name, json.loads(item.value), *filter(None, (item.status, item.call_id)))
     assert isinstance(item, Result)
     value = json.loads(item.value) if item.structured else item.value
-    return ("failure" if item.is_error else "result", item.id or item.name, value)
+    return (item.status or ("failure" if item.is_error else "result"), item.id or item.name, value)
 
 
 def losses(step):

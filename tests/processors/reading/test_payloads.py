@@ -200,7 +200,6 @@ def test_choices_are_alternatives_and_a_responses_items_are_not():
                 ("failure", "code_execution", "boom"),
             ],
         ),
-        ([{"type": "mcp_list_tools", "id": "l", "tools": [{"name": "pay"}]}], []),
         ([{"role": "assistant", "content": None, "refusal": "No."}], [("assistant", "No.", "refusal")]),
         (
             [{"type": "ai", "content": "", "invalid_tool_calls": [{"id": "c", "name": "pay", "args": '{"to": '}]}],
