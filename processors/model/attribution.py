@@ -84,7 +84,7 @@ def _came_after(step: Step, opening: Step) -> bool:
 def _spans_by_id(steps: Sequence[Step]) -> dict[str, Step]:
     spans: dict[str, Step] = {}
     for step in steps:
-        if step.kind <= Kind.AGENT:
+        if step.is_span:
             rival = spans.setdefault(step.span_id, step)
             if rival is not step and _claim(step) > _claim(rival):
                 spans[step.span_id] = step
@@ -131,8 +131,7 @@ def _named_runs(steps: Sequence[Step], spans: Mapping[str, Step]) -> list[str]:
         return _exported_run(span, cases[span.span_id]) if cases else span.export_run_id
 
     return [
-        step.run_id or ((runs.get(step.span_id) or of_span(step)) if step.kind <= Kind.AGENT else of_log(step))
-        for step in steps
+        step.run_id or ((runs.get(step.span_id) or of_span(step)) if step.is_span else of_log(step)) for step in steps
     ]
 
 

@@ -10,7 +10,7 @@ from otel_bridge.config import Config
 from otel_bridge.processors.model.ids import CASE_ATTRIBUTE, CASE_HEADER, RUN_ATTRIBUTE, RUN_HEADER
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.reading.emitters import capture_environment
-from otel_bridge.processors.report.findings import RAISED_LIMITS
+from otel_bridge.processors.report.catalogue import RAISED_LIMITS
 
 _CAPTURE, _OPT_IN = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "OTEL_SEMCONV_STABILITY_OPT_IN"
 _PROMPT_AND_WHOLE = RAISED_LIMITS | {
