@@ -24,7 +24,7 @@ class Forwarder:
         self._database, self._metrics = store.database, metrics
         self._delay_ms = round(settings.delay.total_seconds() * 1000)
         self._backoff_seconds = _POLL_SECONDS
-        metrics.outbox.set_function(self._waiting)
+        metrics.outbox_parts.read = self._waiting
 
     def forward(self) -> float:
         """Sends one round, and returns the seconds until the next."""
@@ -61,7 +61,7 @@ class Forwarder:
             _log.warning("the back end refused forwarded data for good (%s)", answer.detail)
         with self._database.write() as connection:
             outbox.remove(connection, parcels)
-        self._metrics.forwarded.labels(answer.verdict.value).inc(len(parcels))
+        self._metrics.forwarded.inc(len(parcels), answer.verdict.value)
         return None
 
     def _waiting(self) -> float:

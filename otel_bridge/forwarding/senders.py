@@ -15,7 +15,8 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from otel_bridge.config.settings import OtlpExporter
-from otel_bridge.otlp.protos import GRPC_SERVICES, Signal
+from otel_bridge.otlp import Signal
+from otel_bridge.otlp.protos import GRPC_SERVICES
 
 TIMEOUT_SECONDS = 10
 

@@ -1,5 +1,6 @@
-"""Decodes OTLP, in protobuf or JSON, into records."""
+"""Decodes OTLP, in protobuf or JSON, into records. Importing it loads no protobuf library."""
 
-from otel_bridge.otlp.decoding import Export, UndecodableError, decode
+from otel_bridge.otlp.decoding import decode
+from otel_bridge.otlp.exports import Export, Signal, UndecodableError
 
-__all__ = ["Export", "UndecodableError", "decode"]
+__all__ = ["Export", "Signal", "UndecodableError", "decode"]

@@ -1,186 +1,66 @@
 """From the body of an export to records. One bad record costs that record alone."""
 
 import base64
-import re
-import sys
-import zlib
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-from google.protobuf.message import DecodeError, Message
-
-from otel_bridge.otlp import salvage, wire_json
-from otel_bridge.otlp.protos import RECORDS, REQUESTS, RESOURCE, SCOPE, Signal
+from otel_bridge.otlp import wire_json
+from otel_bridge.otlp.exports import Damaged, Export, Group
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.records import Origin, Record, SpanEvent
 
-# A parsed message can take a hundred times its size, so a larger export is parsed one record at a time.
-_WHOLE_PARSE_BYTES = 2 << 20
 _PARENT_IS_REMOTE = 0x200
 _ERROR, _SERVER = (2, "STATUS_CODE_ERROR"), (2, "SPAN_KIND_SERVER")
 _NO_TRACE, _NO_SPAN = "0" * 32, "0" * 16
-_HEX = re.compile("[0-9a-fA-F]*")
-_REPLACEMENT = "\ufffd".encode()
 _MAX_TIME_NS = 2**64 - 1
 
 
-class UndecodableError(ValueError):
-    """The body is not OTLP. The message holds none of it."""
+def decode(export: Export) -> list[Record]:
+    """Raises UndecodableError."""
+    return [record for group in parse(export) for record in records_of(export, group)]
 
 
-class TooManyRecordsError(UndecodableError):
-    pass
+def parse(export: Export) -> Iterator[Group]:
+    """The first half of `decode`. Each group's messages can be gone through once."""
+    if export.is_json:
+        return wire_json.groups(export)
+    from otel_bridge.otlp import wire_protobuf
+
+    return wire_protobuf.groups(export)
 
 
-class Export(msgspec.Struct, frozen=True):
-    signal: Signal
-    body: bytes
-    is_json: bool = False
-    run_header: str | None = None
-    case_header: str | None = None
-    max_records: int = sys.maxsize
-
-    __repr__ = object.__repr__
-
-
-def decode(export: Export, choose: Callable[[list[str]], Container[str]] | None = None) -> list[Record]:
-    """Its records. `choose` is given each one's trace id, and says which traces to keep. Raises UndecodableError."""
+def records_of(export: Export, group: Group) -> list[Record]:
+    """The second half of `decode`: a record for each message."""
     convert = _span if export.signal == "traces" else _log
-    hex_of: Callable[[Any], str] = _hex_text if export.is_json else bytes.hex
+    hex_of: Callable[[Any], str] = wire_json.hex_id if export.is_json else bytes.hex
+    resource, scope = mapping_of(group.resource.attributes), group.scope
+    origin = Origin(scope.name, scope.version or "", resource, export.run_header, export.case_header)
 
-    def found() -> Iterator[tuple[Any, str, Origin]]:
-        for resource, scope, messages in _json_groups(export) if export.is_json else protobuf_groups(export):
-            attributes = mapping_of(resource.attributes)
-            origin = Origin(scope.name, scope.version or "", attributes, export.run_header, export.case_header)
-            for message in messages:
-                yield message, hex_of((message.salvaged if type(message) is Damaged else message).trace_id), origin
-
-    entries: Iterable[tuple[Any, str, Origin]] = found()
-    if choose:
-        entries = list(entries)
-        wanted = choose([trace_id for _, trace_id, _ in entries])
-        entries = [entry for entry in entries if entry[1] in wanted]
-    return [
-        message.record(convert, hex_of, origin)
-        if type(message) is Damaged
-        else convert(message, trace_id, hex_of, origin)
-        for message, trace_id, origin in entries
-    ]
-
-
-class Damaged(msgspec.Struct):
-    """A record that was mended, or of which only the ids could be read."""
-
-    salvaged: Any
-    refusal: str = ""
-    checksum: int = 0
-
-    def record(self, convert: Callable[..., Record], hex_of: Callable[[Any], str], origin: Origin) -> Record:
-        trace_id = hex_of(self.salvaged.trace_id)
-        if not self.refusal:
-            return msgspec.structs.replace(convert(self.salvaged, trace_id, hex_of, origin), mended=True)
+    def of_damaged(damaged: Damaged) -> Record:
+        message = damaged.salvaged
+        if not damaged.refusal:
+            record = convert(message, hex_of, origin)
+            record.mended = True
+            return record
+        trace_id = _valid(hex_of(message.trace_id), _NO_TRACE)
         # The checksum stands in for a missing span id, so that two such records count as two.
-        span_id = _valid(hex_of(self.salvaged.span_id), _NO_SPAN) or f"{self.checksum:016x}"
-        return Record(_valid(trace_id, _NO_TRACE), span_id, "", "", 0, 0, {}, origin, refusal=self.refusal)
+        span_id = _valid(hex_of(message.span_id), _NO_SPAN) or f"{damaged.checksum:016x}"
+        return Record(trace_id, span_id, "", "", 0, 0, {}, origin, refusal=damaged.refusal)
 
-
-_Group = tuple[Any, Any, Any]
-
-
-def protobuf_groups(export: Export) -> Iterator[_Group]:
-    request_type = REQUESTS[export.signal]
-    try:
-        whole = request_type.FromString(export.body) if len(export.body) <= _WHOLE_PARSE_BYTES else None
-    except DecodeError:
-        whole = None
-    if whole is not None:
-        yield from _counted(whole, export)
-        return
-    try:
-        for resource, scope, bodies in _counted(salvage.parse_leniently(request_type, export.body), export):
-            messages = (_protobuf_record(RECORDS[export.signal], body) for body in bodies)
-            yield salvage.strictly(RESOURCE, resource), salvage.strictly(SCOPE, scope), messages
-    except DecodeError:
-        raise UndecodableError(f"the body is not an OTLP protobuf export of {export.signal}") from None
-
-
-def _counted(request: Any, export: Export) -> Iterator[_Group]:
-    """An empty record takes two bytes, so the limit on size is no limit on work."""
-
-    def check(count: int) -> None:
-        if count > export.max_records:
-            raise TooManyRecordsError(f"the export holds over {export.max_records:,} records; send smaller batches")
-
-    check(len(request.resource_spans if export.signal == "traces" else request.resource_logs))
-    count = 0
-    for group in groups_of(request, export.signal):
-        check(count := count + max(1, len(group[2])))
-        yield group
-
-
-def _protobuf_record(record_type: type[Message], body: bytes) -> Any:
-    try:
-        message, mended = salvage.parse_record(record_type, body)
-    except DecodeError:
-        # A failed merge leaves the fields that came before the fault.
-        with suppress(DecodeError):
-            (partial := record_type()).MergeFromString(body)
-        return Damaged(partial, "it is corrupt or nested too deeply", zlib.crc32(body))
-    return Damaged(message) if mended else message
-
-
-def _json_groups(export: Export) -> Iterator[_Group]:
-    try:
-        request, mended = wire_json.parse(wire_json.WireRequest, export.body or b"{}")
-    except (ValueError, RecursionError) as error:
-        raise UndecodableError(f"the body is not an OTLP/JSON export of {export.signal}: {_cause(error)}") from None
-    if request.resource_logs if export.signal == "traces" else request.resource_spans:
-        raise UndecodableError(f"the body holds another signal than {export.signal}")
-    record_type = wire_json.Span if export.signal == "traces" else wire_json.LogRecord
-    for resource, scope, bodies in _counted(request, export):
-        yield (
-            resource,
-            scope,
-            [_json_record(record_type, body, mended and _REPLACEMENT in bytes(body)) for body in bodies],
-        )
-
-
-def _json_record(record_type: type[wire_json.Ids], body: msgspec.Raw, was_mended: bool) -> Any:
-    try:
-        message, mended = wire_json.parse(record_type, body)
-    except (ValueError, RecursionError) as error:
-        ids = wire_json.Ids()
-        with suppress(ValueError, RecursionError):
-            ids, _ = wire_json.parse(wire_json.Ids, body)
-        return Damaged(ids, _cause(error), zlib.crc32(bytes(body)))
-    return Damaged(message) if mended or was_mended else message
-
-
-def _cause(error: Exception) -> str:
-    # msgspec's messages name types and paths, never values.
-    return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
-
-
-def groups_of(request: Any, signal: Signal) -> Iterator[_Group]:
-    if signal == "traces":
-        return ((by.resource, of.scope, of.spans) for by in request.resource_spans for of in by.scope_spans)
-    return ((by.resource, of.scope, of.log_records) for by in request.resource_logs for of in by.scope_logs)
-
-
-def _hex_text(text: str | None) -> str:
-    """Anything but hex gets a length that no id has."""
-    return "" if not text else text.lower() if _HEX.fullmatch(text) else "?"
+    return [
+        of_damaged(message) if type(message) is Damaged else convert(message, hex_of, origin)
+        for message in group.messages
+    ]
 
 
 def _valid(hex_id: str, zeros: str) -> str:
     return hex_id if len(hex_id) == len(zeros) and hex_id != zeros else ""
 
 
-def _span(span: Any, trace_id: str, hex_of: Callable[[Any], str], origin: Origin) -> Record:
+def _span(span: Any, hex_of: Callable[[Any], str], origin: Origin) -> Record:
     record = Record(
-        _valid(trace_id, _NO_TRACE),
+        _valid(hex_of(span.trace_id), _NO_TRACE),
         _valid(hex_of(span.span_id), _NO_SPAN),
         _valid(hex_of(span.parent_span_id), _NO_SPAN),
         span.name,
@@ -203,8 +83,8 @@ def _span(span: Any, trace_id: str, hex_of: Callable[[Any], str], origin: Origin
     return _in_range(record)
 
 
-def _log(log: Any, trace_id: str, hex_of: Callable[[Any], str], origin: Origin) -> Record:
-    trace_id = _valid(trace_id, _NO_TRACE)
+def _log(log: Any, hex_of: Callable[[Any], str], origin: Origin) -> Record:
+    trace_id = _valid(hex_of(log.trace_id), _NO_TRACE)
     record = Record(
         trace_id,
         _valid(hex_of(log.span_id), _NO_SPAN) if trace_id else "",

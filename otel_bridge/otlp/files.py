@@ -1,54 +1,114 @@
-"""OTLP in files: a protobuf or JSON export, or the Collector's JSON Lines or framed protobuf, gzipped or not."""
+"""OTLP in files: a protobuf or JSON export, or whatever the Collector's file exporter writes; plain, gzip or zstd."""
 
 import codecs
-import gzip
 import io
 import re
-import zlib
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, count, islice
 from typing import IO, Any
 
 import msgspec
 from google.protobuf.message import DecodeError
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from otel_bridge.otlp import salvage
-from otel_bridge.otlp.decoding import Export, UndecodableError
-from otel_bridge.otlp.protos import REQUESTS, Signal
+from otel_bridge.otlp.compression import coding_of, inflate
+from otel_bridge.otlp.exports import Export, Signal, UndecodableError, groups_of
+from otel_bridge.otlp.protos import REQUESTS
+from otel_bridge.otlp.wire_protobuf import parse_leniently
 
 MAX_EXPORT_BYTES = 1 << 30
-_SIGNAL_KEY = re.compile(rb'"resource(Spans|Logs|Metrics)"\s*:')
+_HEAD_BYTES = 4096
+_SIZE_BYTES = 4
+_SIGNAL_KEY = re.compile(rb'"resource_?([Ss]pans|[Ll]ogs|[Mm]etrics)"\s*:')
+_SIGNALS: dict[bytes, Signal] = {b"spans": "traces", b"logs": "logs"}
 _JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*["}]')
-_SIGNALS: dict[bytes, Signal] = {b"Spans": "traces", b"Logs": "logs"}
+# The tag of a request's one field, its length, and the tag of one of that field's own.
+_PROTOBUF_START = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12\x1a]")
+# The signals are alike down to the record. A span starts with its ids, a metric with its name, a log with neither.
+_SPAN_START = re.compile(rb"\n\x10.{16}\x12\x08", re.DOTALL)
+_METRIC_START = re.compile(rb"\n[\x80-\xff]?[\x01-\x7f][A-Za-z][\w./-]*[\x12\x1a\x2a\x3a\x4a\x52\x5a]")
+
+_Found = Iterator[tuple[str, Export | UndecodableError]]
 
 
-def read_exports(stream: IO[bytes]) -> Iterator[tuple[str, Export | UndecodableError]]:
-    """Each export with its place in the file, or what is wrong there. A bad line costs that line alone."""
-    reader: io.BufferedReader[Any] = io.BufferedReader(stream)
+def read_exports(stream: IO[bytes]) -> _Found:
+    """Each export with its place in the file, or what is wrong there. A bad line or frame costs that one alone."""
     try:
-        if reader.peek(2).startswith(b"\x1f\x8b"):
-            reader = io.BufferedReader(gzip.GzipFile(fileobj=reader))
-        head = reader.peek(4096)
+        head, chunks = _with_head(iter(lambda: stream.read(1 << 16), b""))
+        if coding := coding_of(head):
+            head, chunks = _with_head(inflate(coding, chunks))
+        reader: io.BufferedReader[Any] = io.BufferedReader(_Joined(chunks))
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             # As PowerShell's `>` saves it.
-            yield from _json_exports(
-                io.BytesIO(_bounded(reader.read(MAX_EXPORT_BYTES + 1)).decode("utf-16", "replace").encode())
-            )
+            text = _bounded(reader.read(MAX_EXPORT_BYTES + 1)).decode("utf-16", "replace")
+            yield from _json_exports(io.BytesIO(text.encode()))
         elif _JSON_START.match(head.removeprefix(codecs.BOM_UTF8)):
             yield from _json_exports(reader)
-        elif head[:1] == b"\0":
-            while size := reader.read(4):
-                yield (
-                    "",
-                    _protobuf_export(_bounded(reader.read(min(int.from_bytes(size, "big"), MAX_EXPORT_BYTES + 1)))),
-                )
+        elif _is_framed(head):
+            yield from _framed_exports(reader)
         elif head.removeprefix(codecs.BOM_UTF8).strip():
-            yield "", _protobuf_export(_bounded(reader.read(MAX_EXPORT_BYTES + 1)))
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        yield "", UndecodableError("its gzip data is corrupt or cut short")
+            yield from _protobuf_export("", _bounded(reader.read(MAX_EXPORT_BYTES + 1)))
     except UndecodableError as error:
         yield "", error
+
+
+def _with_head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The first bytes, and all of the chunks still. A fault in the data is raised when it is read up to."""
+    head = b""
+    try:
+        while len(head) < _HEAD_BYTES and (chunk := next(chunks, None)) is not None:
+            head += chunk
+    except UndecodableError as error:
+        chunks = _failing(error)
+        if not head:
+            raise
+    return head[:_HEAD_BYTES], chain([head], chunks)
+
+
+def _failing(error: UndecodableError) -> Iterator[bytes]:
+    yield b""
+    raise error
+
+
+class _Joined(io.RawIOBase):
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks, self._rest = filter(None, chunks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+
+def _is_framed(head: bytes) -> bool:
+    """A frame is its size, in four bytes, and then an export, which may be compressed by itself."""
+    if head.startswith(b"\0"):
+        return True
+    first = head[_SIZE_BYTES:]
+    holds_export = coding_of(first) or _JSON_START.match(first) or _PROTOBUF_START.match(first)
+    return bool(holds_export) and not _PROTOBUF_START.match(head)
+
+
+def _framed_exports(reader: IO[bytes]) -> _Found:
+    for number in count(1):
+        if not (prefix := reader.read(_SIZE_BYTES)):
+            return
+        place, size = f"frame {number}", int.from_bytes(prefix, "big")
+        body = _bounded(reader.read(min(size, MAX_EXPORT_BYTES + 1)))
+        try:
+            if len(prefix) < _SIZE_BYTES or len(body) < size:
+                raise UndecodableError("it is cut short")
+            if coding := coding_of(body):
+                inflated = io.BufferedReader(_Joined(inflate(coding, [body])))
+                body = _bounded(inflated.read(MAX_EXPORT_BYTES + 1))
+        except UndecodableError as error:
+            yield place, error
+            continue
+        if body:
+            yield from (_json_export if body.startswith(b"{") else _protobuf_export)(place, body)
 
 
 def _bounded(body: bytes) -> bytes:
@@ -57,7 +117,7 @@ def _bounded(body: bytes) -> bytes:
     return body
 
 
-def _json_exports(reader: IO[bytes]) -> Iterator[tuple[str, Export | UndecodableError]]:
+def _json_exports(reader: IO[bytes]) -> _Found:
     """One export a line, or one laid out over many lines, or a list of them."""
     reads = iter(lambda: _bounded(reader.readline(MAX_EXPORT_BYTES + 1)), b"")
     lines = (line.removeprefix(codecs.BOM_UTF8) for read in reads for line in read.splitlines())
@@ -82,24 +142,24 @@ def _is_whole(line: bytes) -> bool:
     return line.lstrip().startswith(b"{") and line.rstrip().endswith(b"}") and bool(_SIGNAL_KEY.search(line))
 
 
-def _json_export(place: str, text: bytes) -> Iterator[tuple[str, Export | UndecodableError]]:
+def _json_export(place: str, text: bytes) -> _Found:
     if not (key := _SIGNAL_KEY.search(text)):
         if text.strip() not in (b"{}", b""):
             yield place, UndecodableError("it has neither resourceSpans nor resourceLogs")
-    elif key[1] in _SIGNALS:
-        yield place, Export(_SIGNALS[key[1]], text, is_json=True)
+    elif signal := _SIGNALS.get(key[1].lower()):
+        yield place, Export(signal, text, is_json=True)
 
 
-def _protobuf_export(body: bytes) -> Export | UndecodableError:
-    """Traces and logs are alike down to the record, whose first field is a span's trace id but a log's time."""
+def _protobuf_export(place: str, body: bytes) -> _Found:
     try:
-        request = salvage.parse_leniently(REQUESTS["traces"], body)
+        request = parse_leniently(REQUESTS["traces"], body)
     except DecodeError:
-        return UndecodableError("it is not OTLP, in protobuf or JSON")
-    if not request.resource_spans:
-        return UndecodableError("it is not OTLP, in protobuf or JSON")
-    records = (
-        record for resource in request.resource_spans for scope in resource.scope_spans for record in scope.spans
-    )
-    trace_id_tag = bytes([Span.TRACE_ID_FIELD_NUMBER << 3 | 2])
-    return Export("traces" if any(record.startswith(trace_id_tag) for record in records) else "logs", body)
+        request = None
+    if request is None or not request.resource_spans:
+        yield place, UndecodableError("it is not OTLP, in protobuf or JSON")
+        return
+    starts = [record[:300] for group in groups_of(request, "traces") for record in group.messages]
+    if any(map(_SPAN_START.match, starts)):
+        yield place, Export("traces", body)
+    elif not all(map(_METRIC_START.match, starts)):
+        yield place, Export("traces" if any(start.startswith(b"\n") for start in starts) else "logs", body)

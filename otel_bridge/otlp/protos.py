@@ -1,7 +1,7 @@
 """OTLP's message classes, copied from opentelemetry-proto's descriptors so that they can be adjusted."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto
@@ -9,7 +9,8 @@ from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
-Signal = Literal["traces", "logs"]
+from otel_bridge.otlp.exports import Signal
+
 _EVENT_NAME = 12
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from otel_bridge.otlp.decoding import decode_value, groups_of, mapping_of
-from otel_bridge.otlp.protos import REQUESTS, Signal
+from otel_bridge.otlp.decoding import decode_value, mapping_of
+from otel_bridge.otlp.encoding import fill_pairs, fill_value
+from otel_bridge.otlp.exports import Signal, groups_of
+from otel_bridge.otlp.protos import REQUESTS
 from otel_bridge.processors.masking.telemetry import Part, sweep_parts
-from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.redaction import Sweeper
 
 T = TypeVar("T")
@@ -33,10 +34,10 @@ class _Holder:
             before.attributes and len(message.attributes) > len(before.attributes)
         ):
             del message.attributes[:]
-            _fill_pairs(message.attributes, part.attributes)
+            fill_pairs(message.attributes, part.attributes)
         if part.body != before.body and self._body == "body":
             message.ClearField("body")
-            _fill(message.body, part.body)
+            fill_value(message.body, part.body)
         elif part.body != before.body:
             message.status.message = part.body or ""
 
@@ -73,24 +74,3 @@ def sweep_request(signal: Signal, body: bytes, sweeper: Sweeper) -> bytes | None
     request = REQUESTS[signal].FromString(body)
     rewrite(signal, request, "", lambda parts: sweep_parts(parts, sweeper))
     return None if (swept := request.SerializeToString()) == body else swept
-
-
-def _fill_pairs(pairs: Any, values: Json) -> None:
-    for key, value in values.items():
-        _fill(pairs.add(key=key).value, value)
-
-
-def _fill(target: Any, value: Json) -> None:
-    if isinstance(value, dict):
-        target.kvlist_value.SetInParent()
-        _fill_pairs(target.kvlist_value.values, value)
-    elif isinstance(value, list | tuple):
-        target.array_value.SetInParent()
-        for item in value:
-            _fill(target.array_value.values.add(), item)
-    elif value is not None:
-        setattr(
-            target,
-            {bool: "bool_value", int: "int_value", float: "double_value"}.get(type(value), "string_value"),
-            value,
-        )

@@ -12,11 +12,14 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
 from otel_bridge.config.settings import Listener
-from otel_bridge.otlp import Export
-from otel_bridge.otlp.protos import GRPC_SERVICES, Signal
+from otel_bridge.otlp import Signal
+from otel_bridge.otlp.peeking import HEAD_BYTES
+from otel_bridge.otlp.protos import GRPC_SERVICES
 from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER
 from otel_bridge.receiver.intake import Intake
-from otel_bridge.receiver.refusals import Reason, RefusedError
+from otel_bridge.receiver.limits import MemoryShare
+from otel_bridge.receiver.refusals import Attempt, Reason, RefusedError
+from otel_bridge.receiver.responses import success_body
 from otel_bridge.web import address_of
 from otel_bridge.web.listening import ListenError, listen
 
@@ -32,11 +35,12 @@ def make_server(listener: Listener, intake: Intake) -> tuple[grpc.aio.Server, in
     # gRPC would only say that binding failed, and log it too.
     listen(*listener.address).close()
     # With reuseport, a second server would silently share the port.
-    server = grpc.aio.server(options=[("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", intake.max_bytes)])
-    for service, signal in _SERVICES.items():
+    options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", intake.limits.max_bytes)]
+    server = grpc.aio.server(options=options)
+    for service in _SERVICES:
         # On the wire a unary call is a stream of one. Read as a stream, it is checked before its body is taken,
         # and one that gRPC refuses for its size is still seen.
-        handler: Any = grpc.stream_unary_rpc_method_handler(partial(_export, intake, signal))
+        handler: Any = grpc.stream_unary_rpc_method_handler(partial(_export, intake, service))
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, {"Export": handler})])
     address = address_of(*listener.address)
     try:
@@ -48,27 +52,22 @@ def make_server(listener: Listener, intake: Intake) -> tuple[grpc.aio.Server, in
         raise ListenError(f"can't listen on {address}: check the address, and the TLS files if there are any") from None
 
 
-async def _export(intake: Intake, signal: Signal | None, stream: AsyncIterator[bytes], context: Any) -> bytes:
+async def _export(intake: Intake, service: str, stream: AsyncIterator[bytes], context: Any) -> bytes:
     metadata = dict(context.invocation_metadata() or ())
-    run_header = metadata.get(RUN_HEADER) if signal else None
+    attempt = Attempt("grpc", f"/{service}/Export", None, metadata.get(RUN_HEADER), metadata.get(CASE_HEADER))
     try:
         intake.authorise(metadata.get("authorization"))
-        try:
-            body = await asyncio.wait_for(context.read(), intake.read_seconds)
-        except asyncio.TimeoutError:
-            raise intake.too_slow() from None
+        body = await intake.limits.in_time(context.read())
         if not isinstance(body, bytes):
-            raise intake.too_large()
-        with intake.room() as room:
-            room.grow(len(body))
-            if not signal:
-                return b""
-            return (
-                await intake.take(Export(signal, body, False, run_header, metadata.get(CASE_HEADER)))
-            ).SerializeToString()
+            raise intake.limits.too_large()
+        attempt.head = body[:HEAD_BYTES]
+        with MemoryShare(intake.limits) as share:
+            share.grow(len(body))
+            signal = _SERVICES[service]
+            return success_body(signal, await intake.take(signal, body, attempt)) if signal else b""
     except RefusedError as refusal:
         # gRPC cancels the call that it refused, and this handler with it.
-        await asyncio.shield(intake.record(refusal, "grpc", run_header))
+        await asyncio.shield(intake.report_refusal(refusal, attempt))
         await context.abort(_CODES[refusal.reason.value[1]], refusal.message, _trailers(refusal))
         raise
 

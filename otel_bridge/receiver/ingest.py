@@ -1,124 +1,168 @@
-"""Decodes, reads, redacts and commits an export. Both protocols, and every worker, call this."""
+"""The pipeline for what arrives: decode, read, redact, commit. Both protocols, and every worker, call it."""
 
+import logging
 import threading
-from collections import Counter
+import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager
-from typing import NamedTuple
+from contextlib import contextmanager, nullcontext
+from typing import NamedTuple, get_args
+
+from msgspec.structs import replace
 
 from otel_bridge.config import Config
-from otel_bridge.forwarding.outgoing import outgoing_of
-from otel_bridge.otlp import Export, decode
+from otel_bridge.errors import StoreUnavailableError
+from otel_bridge.otlp import Export, Signal, UndecodableError, decode
 from otel_bridge.processors.masking.batches import Batch, BatchReader
 from otel_bridge.processors.masking.telemetry import Scrubber
 from otel_bridge.processors.model.records import Origin, Record
-from otel_bridge.redaction import Redactor
+from otel_bridge.redaction import Redactor, Secret
 from otel_bridge.store import Store
 from otel_bridge.store.outbox import Outgoing
 
-# Threads that take turns spend less CPU than threads that fight for the interpreter; but none waits long.
-_TURN_SECONDS = 0.5
-_LARGE_RECORDS = 64
+_log = logging.getLogger(__name__)
+# Below this, a commit, a thread or a process of its own would cost about as much as reading the export.
+SMALL_BYTES = 256 << 10
+_TURN_SECONDS = 0.25
 
 
 class Outcome(NamedTuple):
-    accepted: int
-    rejected: int
+    accepted: int = 0
+    rejected: int = 0
     # Why the first rejected record was.
-    reason: str
-    redacted: int
-    named_runs: set[str]
+    reason: str = ""
+    redacted: int = 0
+    named_runs: frozenset[str] = frozenset()
+    # Why the export was refused whole.
+    fault: UndecodableError | StoreUnavailableError | None = None
 
 
-class Share:
-    """One worker's part of an export: whole traces, about as many records as each other worker's."""
-
-    def __init__(self, number: int, of: int) -> None:
-        self._number, self._of = number, of
-        self.traces: set[str] = set()
-
-    def choose(self, trace_ids: list[str]) -> set[str]:
-        """In the order of their ids, so that a trace mostly goes to the worker that remembers its history."""
-        before = 0
-        for trace_id, count in sorted(Counter(trace_ids).items()):
-            if (before + count // 2) * self._of // len(trace_ids) == self._number:
-                self.traces.add(trace_id)
-            before += count
-        return self.traces
+class _Prepared(NamedTuple):
+    outcome: Outcome
+    batches: Sequence[Batch] = ()
+    outgoing: Sequence[Outgoing] = ()
 
 
 class Ingest:
+    """Thread-safe. What a method has taken is durable once it returns."""
+
+    # How many calls of `take` can run side by side.
+    lanes = 1
+
     def __init__(self, config: Config, store: Store, read_token: str) -> None:
         self.redactor = Redactor(config.processors.redaction, key=store.key, known_values=[read_token, *config.secrets])
         self._store, self._reader = store, BatchReader(self.redactor)
-        self._forwarded = config.forwarded_signals
+        self._forwarded = [signal for signal in get_args(Signal) if signal in config.forwarded_signals]
         self._scrubber = Scrubber(
             self.redactor, content=not config.exporters.otlp or config.exporters.otlp.content != "none"
         )
-        self._turn, self._committing = threading.Lock(), threading.Lock()
-        self._pending: list[tuple[list[Batch], Sequence[Outgoing], Future[None]]] = []
+        self._turns = _Turns()
 
-    def take(self, export: Export, share: Share | None = None) -> Outcome:
-        """Durable once it returns. Raises UndecodableError or StoreUnavailableError. Thread-safe."""
-        with self._taking_turns():
-            records = decode(export, share.choose if share else None)
-            batches = self._reader.read(records)
-            outgoing = self._outgoing(export, share, batches)
-            # A small export commits out of turn, so that others can join it; a large one gains nothing by that.
-            if is_large := len(records) >= _LARGE_RECORDS:
-                self._commit(batches, outgoing)
-        if not is_large:
-            self._commit(batches, outgoing)
-        reasons = [record.refusal for record in records if record.refusal]
-        named = {step.run_id or step.export_run_id for batch in batches for step in batch.steps} - {""}
-        redacted = sum(batch.redacted for batch in batches)
-        return Outcome(len(records) - len(reasons), len(reasons), reasons[0] if reasons else "", redacted, named)
+    def take(self, exports: Sequence[Export]) -> list[Outcome]:
+        """Stores them in one commit. It never raises: an export that was not taken has a fault."""
+        is_large = any(len(export.body) >= SMALL_BYTES for export in exports)
+        with self._turns.take() if is_large else nullcontext():
+            prepared = [self._prepare(export) for export in exports]
+        try:
+            self._commit(prepared)
+        except Exception as error:
+            return [Outcome(fault=one.outcome.fault or _retryable(error)) for one in prepared]
+        return [one.outcome for one in prepared]
 
-    def note_refusal(self, run_header: str, reason: str) -> None:
-        """Tells a run's report that a whole export for it was refused."""
-        origin = Origin(run_header=run_header)
-        self._commit(self._reader.read([Record("", "", "", "", 0, 0, {}, origin, refusal=f"a whole export: {reason}")]))
+    def take_records(self, records: Sequence[Record], secrets: Sequence[str] = ()) -> Outcome:
+        """For records made in this process. Raises StoreUnavailableError.
+
+        `secrets` came with them in some other way, such as in a header, and are swept from their runs.
+        """
+        outgoing: list[Outgoing] = []
+        for signal in self._forwarded:
+            from otel_bridge.forwarding.outgoing import copy_records
+
+            of_signal = [record for record in records if record.is_log == (signal == "logs")]
+            outgoing += copy_records(signal, of_signal, self._scrubber)
+        known = frozenset().union(*(self.redactor.learn(secret, trusted=False) for secret in secrets))
+        prepared = self._read(records, outgoing, known)
+        self._commit([prepared])
+        return prepared.outcome
+
+    def run_named_by(self, origin: Origin) -> str | None:
+        """The run that an export's resource or headers name."""
+        return min(self._read([_refused(origin, "unread")]).outcome.named_runs, default=None)
+
+    def note_refusal(self, origin: Origin, reason: str) -> None:
+        """Tells a run's report that a whole export for it was refused. Raises StoreUnavailableError."""
+        self.take_records([_refused(origin, reason)])
 
     def close(self) -> None:
         """The store is its opener's to close."""
 
+    def _prepare(self, export: Export) -> _Prepared:
+        try:
+            if export.signal not in self._forwarded:
+                return self._read(decode(export))
+            from otel_bridge.forwarding.outgoing import decode_and_copy
+
+            return self._read(*decode_and_copy(export, self._scrubber))
+        except UndecodableError as error:
+            return _Prepared(Outcome(fault=error))
+        except Exception as error:
+            return _Prepared(Outcome(fault=_retryable(error)))
+
+    def _read(
+        self, records: Sequence[Record], outgoing: Sequence[Outgoing] = (), known: frozenset[Secret] = frozenset()
+    ) -> _Prepared:
+        batches = self._reader.read(records)
+        if outgoing or known:
+            # The copy is redacted outside GenAI content too, so it may have met more secrets.
+            in_copies = {part.trace: part.learned for part in outgoing}
+            for batch in batches:
+                batch.learned = batch.learned.union(known, in_copies.get(batch.key, ()))
+            outgoing = [replace(part, learned=part.learned | known) for part in outgoing]
+        reasons = [record.refusal for record in records if record.refusal]
+        named = {step.run_id or step.export_run_id for batch in batches for step in batch.steps}
+        outcome = Outcome(
+            accepted=len(records) - len(reasons),
+            rejected=len(reasons),
+            reason=reasons[0] if reasons else "",
+            redacted=sum(batch.redacted for batch in batches),
+            named_runs=frozenset(named - {""}),
+        )
+        return _Prepared(outcome, batches, outgoing)
+
+    def _commit(self, prepared: Sequence[_Prepared]) -> None:
+        batches = [batch for one in prepared for batch in one.batches]
+        outgoing = [part for one in prepared for part in one.outgoing]
+        if batches or outgoing:
+            self._store.write(batches, outgoing)
+
+
+def _refused(origin: Origin, reason: str) -> Record:
+    return Record("", "", "", "", 0, 0, {}, origin, refusal=f"a whole export: {reason}")
+
+
+def _retryable(error: Exception) -> StoreUnavailableError:
+    """The fault is ours, so the sender should keep its batch."""
+    if isinstance(error, StoreUnavailableError):
+        return error
+    # Its message might hold content.
+    _log.error("failed to take an export: %s", type(error).__name__)
+    return StoreUnavailableError("the bridge failed to store the export")
+
+
+class _Turns:
+    """Threads that take turns spend less CPU than threads that fight for the interpreter. A long turn binds no one."""
+
+    def __init__(self) -> None:
+        self._lock, self._ends = threading.Lock(), 0.0
+
     @contextmanager
-    def _taking_turns(self) -> Iterator[None]:
-        has_turn = self._turn.acquire(timeout=_TURN_SECONDS)
+    def take(self) -> Iterator[None]:
+        has_turn = self._lock.acquire(blocking=False)
+        while not has_turn and (left := self._ends - time.monotonic()) > 0:
+            has_turn = self._lock.acquire(timeout=left)
+        if has_turn:
+            self._ends = time.monotonic() + _TURN_SECONDS
         try:
             yield
         finally:
             if has_turn:
-                self._turn.release()
-
-    def _outgoing(self, export: Export, share: Share | None, batches: list[Batch]) -> list[Outgoing]:
-        """What is to be forwarded. Its secrets, also those outside GenAI content, are added to the batches'."""
-        if export.signal not in self._forwarded:
-            return []
-        outgoing = outgoing_of(export, share.traces if share else None, self._scrubber)
-        learned = {item.trace: item.learned for item in outgoing}
-        for batch in batches:
-            batch.learned = batch.learned.union(learned.get(batch.key, ()))
-        return outgoing
-
-    def _commit(self, batches: list[Batch], outgoing: Sequence[Outgoing] = ()) -> None:
-        """Whoever comes to the store first commits for all that wait."""
-        if not batches and not outgoing:
-            return
-        committed: Future[None] = Future()
-        self._pending.append((batches, outgoing, committed))
-        with self._committing:
-            if not committed.done():
-                group = [self._pending.pop(0) for _ in range(len(self._pending))]
-                try:
-                    self._store.write(
-                        [batch for one in group for batch in one[0]], [item for one in group for item in one[1]]
-                    )
-                except Exception as error:
-                    for _, _, future in group:
-                        future.set_exception(error)
-                else:
-                    for _, _, future in group:
-                        future.set_result(None)
-        committed.result()
+                self._lock.release()

@@ -1,127 +1,112 @@
-"""What both protocols do with an export: check it, bound the work in hand, and answer. Used on the event loop."""
+"""What OTLP's two protocols share: the token, the limits, the answer to an export, and the record of refusals."""
 
 import asyncio
-import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-
-from google.protobuf.message import Message
-from msgspec.structs import replace
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
 
 from otel_bridge.config.settings import OtlpReceiver
+from otel_bridge.errors import StoreUnavailableError
 from otel_bridge.metrics import Metrics
-from otel_bridge.otlp import Export, UndecodableError
-from otel_bridge.otlp.decoding import TooManyRecordsError
-from otel_bridge.processors.model.ids import is_run_id
-from otel_bridge.receiver.ingest import Ingest
-from otel_bridge.receiver.refusals import Reason, Refusals, RefusedError
-from otel_bridge.receiver.workers import Workers
-from otel_bridge.store import StoreUnavailableError
+from otel_bridge.otlp import Export, Signal
+from otel_bridge.otlp.exports import TooManyRecordsError
+from otel_bridge.otlp.peeking import resource_ids
+from otel_bridge.processors.model.records import Origin, Record
+from otel_bridge.receiver.gathering import Gathering
+from otel_bridge.receiver.ingest import Ingest, Outcome
+from otel_bridge.receiver.limits import Limits
+from otel_bridge.receiver.refusals import Attempt, Reason, Refusals, RefusedError, RefusedExport
 from otel_bridge.web.replies import is_bearer
 
-_log = logging.getLogger(__name__)
-_LOSES_DATA = (Reason.UNDECODABLE, Reason.TOO_LARGE, Reason.WRONG_TYPE, Reason.TOO_SLOW)
+if TYPE_CHECKING:
+    from otel_bridge.receiver.workers import Workers
+
+T = TypeVar("T")
+
+# They start only when needed: there must be enough for those that wait for one run's lock to leave some over.
+_THREADS = 32
+_MAX_SHOWN_CHARS = 200
+# The others are retried, or come from a sender that may not write to a report.
+_LOSES_DATA = (Reason.UNDECODABLE, Reason.TOO_LARGE, Reason.WRONG_TYPE, Reason.WRONG_PATH, Reason.TOO_SLOW)
 
 
 class Intake:
-    def __init__(self, settings: OtlpReceiver, ingest: Ingest | Workers, metrics: Metrics) -> None:
-        self.max_bytes = settings.max_request_mib << 20
-        self._max_records = settings.max_request_records
-        self.read_seconds = settings.read_timeout.total_seconds()
+    """Use it on one event loop."""
+
+    def __init__(self, settings: OtlpReceiver, ingest: "Ingest | Workers", metrics: Metrics) -> None:
         self.token = settings.ingest_token.get_secret_value() if settings.ingest_token else None
-        self.refusals = Refusals()
-        self.queued_bytes = 0
-        self.max_queued_bytes = max(settings.max_queued_mib << 20, self.max_bytes)
+        self.limits, self.refusals = Limits(settings), Refusals()
         # For a receiver that one run has to itself: the ids of exports that bring none, and the runs that are named.
         self.default_ids: tuple[str, str] | None = None
         self.named_runs: set[str] = set()
         self._ingest, self._metrics = ingest, metrics
-        metrics.queued_bytes.set_function(lambda: self.queued_bytes)
-        self._threads = ThreadPoolExecutor(8, "ingest")
+        metrics.queued_bytes.read = lambda: self.limits.queued_bytes
+        self._threads = ThreadPoolExecutor(_THREADS, "ingest")
+        self._gathering = Gathering(ingest.take, ingest.lanes, self._threads)
 
     def authorise(self, authorization: str | None) -> None:
         if self.token and not is_bearer(authorization, self.token):
             raise RefusedError(Reason.UNAUTHENTICATED, "send the ingest token as 'Authorization: Bearer TOKEN'")
 
-    def too_large(self) -> RefusedError:
-        return RefusedError(Reason.TOO_LARGE, f"the export is over {self.max_bytes >> 20} MiB; send smaller batches")
+    async def take(self, signal: Signal, body: bytes, attempt: Attempt, *, is_json: bool = False) -> Outcome:
+        """Returns once the export is durable. Raises RefusedError."""
+        export = Export(signal, body, is_json, *self._ids(attempt), self.limits.max_records)
+        outcome = await self._gathering.take(export)
+        if isinstance(fault := outcome.fault, StoreUnavailableError):
+            raise RefusedError(Reason.UNAVAILABLE, str(fault))
+        if fault:
+            raise RefusedError(
+                Reason.TOO_LARGE if isinstance(fault, TooManyRecordsError) else Reason.UNDECODABLE, str(fault)
+            )
+        self._count(signal, outcome)
+        return outcome
 
-    def too_slow(self) -> RefusedError:
-        return RefusedError(Reason.TOO_SLOW, f"the export did not arrive within {self.read_seconds:g} s")
+    async def take_records(self, records: Sequence[Record], secrets: Sequence[str] = ()) -> Outcome:
+        """As `Ingest.take_records`, for records of one signal. Raises StoreUnavailableError."""
+        outcome = await self._in_thread(self._ingest.take_records, records, secrets)
+        self._count("logs" if records and records[0].is_log else "traces", outcome)
+        return outcome
 
-    @contextmanager
-    def room(self) -> Iterator["MemoryShare"]:
-        room = MemoryShare(self)
-        try:
-            yield room
-        finally:
-            room.release()
+    def list_refusal(self, refusal: RefusedError, attempt: Attempt) -> str | None:
+        """Shows a refusal to the operator. Returns the export's run, if that is known."""
+        run_id = self._ingest.run_named_by(self._origin(attempt))
+        path, content_type = self._shown(attempt.path), self._shown(attempt.content_type)
+        self.refusals.add(RefusedExport(refusal.reason, refusal.message, attempt.protocol, path, content_type, run_id))
+        self._metrics.refused_exports.inc(1, refusal.reason.name.lower())
+        return run_id
 
-    async def take(self, export: Export) -> Message:
-        """The answer, once the export is durable. Raises RefusedError."""
-        export = replace(export, max_records=self._max_records)
-        if self.default_ids and export.run_header is None:
-            export = replace(export, run_header=self.default_ids[0], case_header=self.default_ids[1])
-        try:
-            outcome = await asyncio.get_running_loop().run_in_executor(self._threads, self._ingest.take, export)
-        except UndecodableError as error:
-            reason = Reason.TOO_LARGE if isinstance(error, TooManyRecordsError) else Reason.UNDECODABLE
-            raise RefusedError(reason, str(error)) from None
-        except StoreUnavailableError as error:
-            raise RefusedError(Reason.UNAVAILABLE, str(error)) from None
-        except Exception as error:
-            # Its message might hold content. The fault is ours, so the sender should keep the batch.
-            _log.error("failed to take an export: %s", type(error).__name__)
-            raise RefusedError(Reason.UNAVAILABLE, "the bridge failed to store the export") from None
-        self._metrics.taken(export.signal, outcome.accepted, outcome.rejected, outcome.redacted)
-        if self.default_ids:
-            self.named_runs |= outcome.named_runs
-        if export.signal == "logs":
-            logs = ExportLogsServiceResponse()
-            if outcome.rejected:
-                logs.partial_success.rejected_log_records = outcome.rejected
-                logs.partial_success.error_message = f"a record was refused: {outcome.reason}"
-            return logs
-        traces = ExportTraceServiceResponse()
-        if outcome.rejected:
-            traces.partial_success.rejected_spans = outcome.rejected
-            traces.partial_success.error_message = f"a span was refused: {outcome.reason}"
-        return traces
-
-    async def record(self, refusal: RefusedError, protocol: str, run_header: str | None) -> None:
-        """Shows a refusal to the operator and, where it costs a named run its data, in that run's report."""
-        self.refusals.add(refusal, protocol)
-        self._metrics.refused_exports.labels(refusal.reason.name.lower()).inc()
-        if run_header and is_run_id(run_header) and refusal.reason in _LOSES_DATA:
+    async def report_refusal(self, refusal: RefusedError, attempt: Attempt) -> None:
+        """Lists a refusal and, where it costs a named run its evidence, puts it in that run's report."""
+        run_id = self.list_refusal(refusal, attempt)
+        is_other_signal = any(name in (attempt.path or "").lower() for name in ("metrics", "profiles"))
+        if run_id and refusal.reason in _LOSES_DATA and not is_other_signal:
             with suppress(StoreUnavailableError):
-                note = self._ingest.note_refusal
-                await asyncio.get_running_loop().run_in_executor(self._threads, note, run_header, refusal.message)
+                await self._in_thread(self._ingest.note_refusal, self._origin(attempt), refusal.message)
 
     def close(self) -> None:
         self._threads.shutdown()
         self._ingest.close()
 
+    def _ids(self, attempt: Attempt) -> tuple[str | None, str | None]:
+        if self.default_ids and attempt.run_header is None:
+            return self.default_ids
+        return attempt.run_header, attempt.case_header
 
-class MemoryShare:
-    """One export's share of the memory for work in hand."""
+    def _origin(self, attempt: Attempt) -> Origin:
+        return Origin("", "", resource_ids(attempt.head), *self._ids(attempt))
 
-    def __init__(self, intake: Intake) -> None:
-        self._intake, self.size = intake, 0
+    def _shown(self, text: str | None) -> str | None:
+        return text and self._ingest.redactor.text(text, set())[:_MAX_SHOWN_CHARS]
 
-    def grow(self, size: int) -> None:
-        intake = self._intake
-        if self.size + size > intake.max_bytes:
-            raise intake.too_large()
-        # Small exports have room of their own, so that a few large and slow ones can't shut them out.
-        is_small = self.size + size <= intake.max_bytes // 16
-        if intake.queued_bytes + size > intake.max_queued_bytes * (1.5 if is_small else 1):
-            raise RefusedError(Reason.UNAVAILABLE, "the bridge is busy")
-        self.size += size
-        intake.queued_bytes += size
+    def _count(self, signal: Signal, outcome: Outcome) -> None:
+        self._metrics.accepted.inc(outcome.accepted, signal)
+        if outcome.rejected:
+            self._metrics.rejected.inc(outcome.rejected, signal)
+        if outcome.redacted:
+            self._metrics.redacted.inc(outcome.redacted)
+        if self.default_ids:
+            self.named_runs |= outcome.named_runs
 
-    def release(self) -> None:
-        self._intake.queued_bytes -= self.size
-        self.size = 0
+    async def _in_thread(self, work: Callable[..., T], *arguments: object) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from sqlalchemy import Connection, Select, func, select
 
-from otel_bridge.otlp.protos import Signal
+from otel_bridge.otlp import Signal
 from otel_bridge.otlp.rewriting import sweep_request
 from otel_bridge.redaction import Secret, Sweeper
 from otel_bridge.store.chunks import zstd
