@@ -1,9 +1,7 @@
 """Reads a configuration file, and says what is wrong with it in its own keys."""
 
 import difflib
-import os
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +9,9 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from otel_bridge.config.references import BadReferenceError, References
 from otel_bridge.config.section import section_of
 from otel_bridge.config.settings import Config
-
-_REFERENCE = re.compile(r"\$\$|\$\{env:(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
 
 
 class ConfigError(ValueError):
@@ -34,14 +31,29 @@ class _Loader(yaml.SafeLoader):
 
 def load_config(path: Path | None = None, overrides: Mapping[str, object] | None = None) -> Config:
     """The defaults, under the file, under `overrides`: values by dotted key, of which None is skipped."""
-    tree = _expanded(_parse(path), "") if path else {}
-    for dotted, value in (overrides or {}).items():
+    return _validated(_parse(path) if path else {}, overrides or {})
+
+
+def _validated(written: dict[str, Any], overrides: Mapping[str, object], text_keys: Set[str] = frozenset()) -> Config:
+    references = References(lambda text: yaml.load(text, _Loader), text_keys)
+    try:
+        tree = references.filled(written)
+    except BadReferenceError as error:
+        raise ConfigError(str(error)) from None
+    except RecursionError:
+        raise ConfigError("the configuration is nested too deeply, or an alias in it holds itself") from None
+    for dotted, value in overrides.items():
         if value is not None:
             _override(tree, dotted.split("."), value)
     try:
         return Config.model_validate(tree)
     except ValidationError as error:
-        raise ConfigError("\n".join(map(_explain, error.errors()))) from None
+        faults = error.errors()
+    # A password such as `[abc]` reads as a YAML list, but its option takes text.
+    wanted_text = {_key_of(fault) for fault in faults if fault["type"] in ("string_type", "path_type")}
+    if misread := wanted_text & references.structured_keys:
+        return _validated(written, overrides, misread.union(text_keys))
+    raise ConfigError("\n".join(map(_explain, faults)))
 
 
 def _parse(path: Path) -> dict[str, Any]:
@@ -55,24 +67,13 @@ def _parse(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path}, line {line}: {error.problem}") from None
     except (yaml.YAMLError, RecursionError):
         raise ConfigError(f"{path}: not YAML text in UTF-8, or nested too deeply") from None
+    except ValueError:
+        raise ConfigError(
+            f"{path}: a value in it looks like a date or a number and is none; put it in quotes"
+        ) from None
     if not isinstance(tree, dict | None):
         raise ConfigError(f"{path}: expected sections such as receivers and exporters")
     return tree or {}
-
-
-def _expanded(value: Any, key: str) -> Any:
-    def substitute(match: re.Match[str]) -> str:
-        if not match["name"]:
-            return "$"
-        if (found := os.environ.get(match["name"]) or match["default"]) is None:
-            raise ConfigError(f"{key}: the environment variable {match['name']} is not set")
-        return found
-
-    if isinstance(value, dict):
-        return {name: _expanded(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_expanded(item, key) for item in value]
-    return _REFERENCE.sub(substitute, value) if isinstance(value, str) else value
 
 
 def _override(tree: Any, keys: list[str], value: object) -> None:
@@ -94,8 +95,12 @@ def _all_keys(section: type[BaseModel], prefix: str = "") -> list[str]:
     return keys
 
 
+def _key_of(fault: ErrorDetails) -> str:
+    return ".".join(map(str, fault["loc"]))
+
+
 def _explain(fault: ErrorDetails) -> str:
-    key = ".".join(map(str, fault["loc"]))
+    key = _key_of(fault)
     if fault["type"] != "extra_forbidden":
         message = fault["msg"].removeprefix("Value error, ")
         message = "expected a section of keys and values" if fault["type"] == "model_type" else message
