@@ -60,8 +60,12 @@ _BY_SCOPE: Mapping[str, Emitter] = {
     "opentelemetry.instrumentation.openai_agents": _switched(
         "OpenTelemetry openai-agents-v2", _SPAN_ONLY | {"OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA": "true"}
     ),
-    "openinference.": _OPENINFERENCE,
-    "traceloop.": _OPENLLMETRY,
+    "opentelemetry.instrumentation.botocore": _switched("OpenTelemetry botocore", {_CAPTURE: "true"}, _NEEDS_LOGS),
+    "opentelemetry.instrumentation.google_genai": _switched(
+        "OpenTelemetry google-genai", _LATEST | _SPAN_ONLY, "The value true captures nothing here."
+    ),
+    **dict.fromkeys(("openinference.", "@arizeai/openinference"), _OPENINFERENCE),
+    **dict.fromkeys(("traceloop.", "@traceloop/"), _OPENLLMETRY),
     "com.anthropic.sdk": _switched("Anthropic's client", {"ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE": "content"}),
     "langsmith": _switched(
         "LangSmith",
@@ -93,6 +97,23 @@ _BY_SCOPE: Mapping[str, Emitter] = {
     "gcp.vertex.agent": _switched(
         "Google ADK", _LATEST | _SPAN_ONLY | {"ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS": "true"}
     ),
+    "agentops": _switched(
+        "AgentOps",
+        {"TRACELOOP_TRACE_CONTENT": "true"},
+        "Pass no capture_request=False or capture_response=False to its decorators.",
+    ),
+    "autogen-core": Emitter(
+        "AutoGen", "Its own spans never hold content. Add openinference-instrumentation-autogen-agentchat."
+    ),
+    "genkit": Emitter("Genkit", "It has no content switch. Check the span processors of its telemetry configuration."),
+    "haystack": _switched("Haystack", {"HAYSTACK_CONTENT_TRACING_ENABLED": "true"}),
+    "lmnr.": _switched("Laminar", {"LMNR_TRACE_CONTENT": "true"}, "Pass no ignore_input or ignore_output to @observe."),
+    "@mastra/": Emitter("Mastra", "Take hideInput and hideOutput out of each call's tracingOptions."),
+    "org.springframework": Emitter(
+        "Spring AI",
+        "Set spring.ai.tools.observations.include-content=true for its tools' content. Its model spans never hold "
+        "messages: record those with otel-bridge run --record-model.",
+    ),
 }
 _BY_WHOLE_SCOPE: Mapping[str, Emitter] = {
     "ai": _VERCEL,
@@ -111,13 +132,19 @@ _BY_DIALECT: Mapping[str, Emitter] = {
     "vercel": _VERCEL,
     "adk": _BY_SCOPE["gcp.vertex.agent"],
     "genai-events": _switched("GenAI conventions up to 1.36", {_CAPTURE: "true"}, _NEEDS_LOGS),
-    **{dialect: _BY_SCOPE[dialect] for dialect in ("langsmith", "langfuse", "mlflow")},
+    **{
+        dialect: _BY_SCOPE[dialect] for dialect in ("agentops", "genkit", "haystack", "langfuse", "langsmith", "mlflow")
+    },
+    "laminar": _BY_SCOPE["lmnr."],
+    "spring-ai": _BY_SCOPE["org.springframework"],
 }
 EMITTERS: tuple[Emitter, ...] = tuple(
     {emitter.name: emitter for emitter in (*_BY_SCOPE.values(), *_BY_DIALECT.values(), _UNKNOWN)}.values()
 )
 
-_LIBRARY = re.compile(r"(?:openinference|openlit|opentelemetry)\.instrumentation\.(?:genai\.)?(\w+)")
+# Each of these has an instrumentor for many libraries, and its scope says which.
+_FAMILIES = ("OpenInference", "OpenLLMetry", "OpenLIT", "OpenTelemetry GenAI")
+_LIBRARY = re.compile(r"[\w@/]+[./-]instrumentation[.-](?:genai\.)?([\w-]+)")
 # OpenLLMetry's packages are named like OpenTelemetry's own, whose versions are betas.
 _OPENLLMETRY_VERSION = re.compile(r"0\.\d+\.\d+")
 
@@ -133,16 +160,15 @@ def identify(scope: str, version: str, dialect: str) -> Emitter:
         emitter = _BY_DIALECT.get(dialect, _UNKNOWN)
         is_anonymous = emitter is _UNKNOWN or dialect == "genai-events"
         return replace(emitter, name=scope or "An unnamed emitter") if is_anonymous else emitter
-    library = _LIBRARY.match(scope)
-    is_family = library and not emitter.name.endswith("-v2")
-    return replace(emitter, name=f"{emitter.name} ({library[1]})") if library and is_family else emitter
+    library = emitter.name in _FAMILIES and _LIBRARY.match(scope)
+    return replace(emitter, name=f"{emitter.name} ({library[1]})") if library else emitter
 
 
 def capture_environment() -> dict[str, str]:
     """The variables that switch content on in as many emitters as one environment can.
 
-    OpenLIT, and openai-v2 before 2.4, want `true` where the rest want SPAN_ONLY, so a value that the user set for that
-    variable should be left as it is.
+    OpenLIT, botocore and openai-v2 before 2.4 want `true` where the rest want SPAN_ONLY, so a value that the user set
+    for that variable should be left as it is.
     """
     environment = {variable: value for emitter in EMITTERS for variable, value in emitter.environment.items()}
     return environment | _SPAN_ONLY

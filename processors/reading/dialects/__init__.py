@@ -27,23 +27,33 @@ from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Step
 from otel_bridge.processors.reading.dialects import (
     adk,
+    adk_flow,
+    agentops,
     anthropic_client,
     borrowed,
     exceptions,
     genai,
     genai_events,
     genai_prompts,
+    genkit,
+    google_genai,
+    haystack,
+    laminar,
     langfuse,
+    langgraph,
     langsmith,
     litellm,
     logfire,
+    mastra,
     mlflow,
     openai_agents_v2,
     openinference,
     openlit,
     semantic_kernel,
+    spring_ai,
     strands,
     traceloop,
+    traceloop_langchain_js,
     unread,
     vercel,
 )
@@ -60,9 +70,11 @@ class Dialect(Protocol):
 DIALECTS: tuple[Dialect, ...] = (
     # These know what their spans are, and how their values are wrapped.
     *(openinference, langsmith, langfuse, mlflow, vercel, strands, adk, traceloop),
+    *(agentops, genkit, haystack, laminar, spring_ai),
     *(genai, genai_events),
     # These add to what the conventions gave.
     *(litellm, logfire, semantic_kernel, openai_agents_v2, anthropic_client),
+    *(adk_flow, google_genai, langgraph, mastra, traceloop_langchain_js),
     *(genai_prompts, openlit, borrowed, exceptions, unread),
 )
 # Their keys hold numbers, so a span that lost attributes may have no marker. They read what only looks like GenAI.

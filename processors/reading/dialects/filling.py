@@ -2,20 +2,34 @@
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.processors.model.steps import OPERATIONS, Call, Item, Kind, Loss, Result, Step, is_captured
+from otel_bridge.processors.model.folding import fold_in
+from otel_bridge.processors.model.jsontext import Json, dump
+from otel_bridge.processors.model.steps import (
+    OPERATIONS,
+    Call,
+    Detail,
+    Item,
+    Kind,
+    Loss,
+    Outcome,
+    Result,
+    Step,
+    Topic,
+    is_captured,
+)
 from otel_bridge.processors.reading.payloads import (
     Object,
+    closing_text,
     is_placeholder,
     make_call,
     make_result,
+    make_text,
     object_of,
     read_request,
     read_response,
     text_of,
     token_counts,
 )
-from otel_bridge.processors.reading.payloads.folding import fold_in
 
 
 def claim(step: Step, kind: Kind, operation: str = "") -> Kind:
@@ -51,6 +65,32 @@ def fill_tool(step: Step, call_id: Json, name: Json, arguments: Json, outcome: J
     if result.id != call.id or not (result.id or result.name):
         result = replace(result, id=call.id, name="" if call.id else call.name)
     step.output = (call, result)
+
+
+def mark_outcome(step: Step, status: Outcome, words: Json = None) -> None:
+    """Says that a tool did not run to its end. `words` stand for its result, where it has none."""
+    if step.output and isinstance(result := step.output[-1], Result):
+        if result.value is None:
+            result = make_result(result.id, result.name, words)
+        step.output = (*step.output[:-1], replace(result, status=status))
+
+
+def fill_retrieval(step: Step, name: Json, query: Json, documents: Json) -> None:
+    """A search for documents is told as a call and its result."""
+    arguments = query if isinstance(query, dict) or is_placeholder(query) else {"query": query}
+    call = replace(make_call(None, name, arguments), operation="retrieval")
+    step.operation, step.output = call.operation, (call, make_result(None, name, documents))
+
+
+def add_guardrail(step: Step, name: Json, given: Json, outcome: Json, status: str = "") -> None:
+    seen = {key: value for key, value in (("input", given), ("output", outcome)) if not is_withheld(value)}
+    step.details += (Detail(Topic.GUARDRAIL, text_of(name), dump(seen or None), status),)
+
+
+def fill_answer(step: Step, returned: Json) -> None:
+    """From what an agent returned: its text, or a state whose messages end with that."""
+    is_text = isinstance(returned, str)
+    step.output = make_text("assistant", returned) if is_text else closing_text(object_of(returned).get("messages"))
 
 
 def call_arguments(wrapper: Json) -> Json:

@@ -2,10 +2,13 @@
 
 from msgspec.structs import replace
 
+from otel_bridge.processors.model.folding import fold_in
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Result, Step
-from otel_bridge.processors.reading.payloads import Histories, fuller
+from otel_bridge.processors.reading.payloads import (
+    Histories,
+)
 from otel_bridge.processors.reading.payloads.histories import FlatReader
 
 
@@ -16,7 +19,7 @@ def fill_history(record: Record, step: Step, histories: Histories, prefix: str, 
         items = tuple(
             replace(item, value=None) if isinstance(item, Result) and not item.value else item for item in items
         )
-    step.input = fuller(step.input, items)
+    fold_in(step, input=items)
 
 
 def message_of(role: Json, content: Json, calls: list[Json], call_id: Json, name: Json) -> dict[str, Json]:

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable
 
+from otel_bridge.processors.model.folding import fold_in
 from otel_bridge.processors.model.jsontext import Json, decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Item, Kind, Role, Step, Text
-from otel_bridge.processors.reading.dialects.filling import claim
+from otel_bridge.processors.reading.dialects.filling import (
+    claim,
+)
 from otel_bridge.processors.reading.payloads import (
     Histories,
     Object,
     as_choice,
     count_of,
-    fuller,
     object_of,
     read_json,
     read_message,
@@ -72,7 +74,7 @@ def fill_events(step: Step, events: Iterable[tuple[str, Json]]) -> None:
             reply += _choice(body)
         elif name in ROLES:
             history += _message(body, ROLES[name])
-    step.input, step.output = fuller(step.input, tuple(history)), fuller(step.output, tuple(reply))
+    fold_in(step, input=tuple(history), output=tuple(reply))
 
 
 def _message(body: Json, role: Role) -> list[Item]:

@@ -5,28 +5,36 @@ Flattened, as `gen_ai.prompt.N.role`, they are what OpenLLMetry sent before it t
 
 from collections.abc import Sequence
 
+from otel_bridge.processors.model.folding import fold_in
 from otel_bridge.processors.model.jsontext import Json, decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Call, Item, Kind, Step
-from otel_bridge.processors.reading.dialects.filling import claim, fill_request, fill_response, is_whole
+from otel_bridge.processors.reading.dialects.filling import (
+    add_details,
+    claim,
+    fill_request,
+    fill_response,
+    is_whole,
+)
 from otel_bridge.processors.reading.dialects.flattened import fill_history, message_of
 from otel_bridge.processors.reading.dialects.genai import MODEL, OPERATION, OUTPUT, RESPONSE_MODEL
 from otel_bridge.processors.reading.payloads import (
     Histories,
     Object,
     as_choice,
-    fuller,
     numbered,
     object_of,
     read_json,
     read_message,
     read_response,
+    read_tools,
     text_of,
 )
 
 NAME = "genai-prompts"
 PROMPT, COMPLETION = "gen_ai.prompt", "gen_ai.completion"
 _EVENTS = ("gen_ai.content.prompt", "gen_ai.content.completion")
+_FUNCTIONS = ("llm.request.functions.", "gen_ai.request.functions.")
 _OWN = frozenset(
     {PROMPT, COMPLETION, *(f"{key}.0.{field}" for key in (PROMPT, COMPLETION) for field in ("role", "content"))}
 )
@@ -48,7 +56,10 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     if step.dialect == "langsmith" or (step.dialect == "litellm" and OUTPUT in attributes):
         return
     fill_history(record, step, histories, f"{PROMPT}.", _read_prompt)
-    step.output = fuller(step.output, _read_completions(numbered(attributes, f"{COMPLETION}.")))
+    fold_in(step, output=_read_completions(numbered(attributes, f"{COMPLETION}.")))
+    for prefix in _FUNCTIONS:
+        if f"{prefix}0.name" in attributes:
+            add_details(step, read_tools(numbered(attributes, prefix)))
     for source in (attributes, *(event.attributes for event in record.events if event.name in _EVENTS)):
         if PROMPT in source:
             fill_request(step, read_json(source[PROMPT], step, PROMPT), PROMPT)

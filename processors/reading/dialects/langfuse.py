@@ -4,20 +4,23 @@ from otel_bridge.processors.model.jsontext import Json, decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Kind, Step
 from otel_bridge.processors.reading.dialects.filling import (
+    add_details,
+    add_guardrail,
     call_arguments,
     claim,
+    fill_answer,
     fill_request,
     fill_response,
+    fill_retrieval,
     fill_tool,
     fill_usage,
 )
 from otel_bridge.processors.reading.payloads import (
     Histories,
-    closing_text,
-    make_text,
     object_of,
     read_json,
     read_response,
+    read_tools,
     text_of,
 )
 from otel_bridge.processors.reading.payloads.langchain_messages import tool_result
@@ -26,7 +29,7 @@ NAME = "langfuse"
 _PREFIX = "langfuse.observation."
 KIND, INPUT, OUTPUT = f"{_PREFIX}type", f"{_PREFIX}input", f"{_PREFIX}output"
 MARKERS = frozenset({KIND})
-_KINDS = {"generation": Kind.MODEL, "tool": Kind.TOOL, "agent": Kind.AGENT}
+_KINDS = {"generation": Kind.MODEL, "tool": Kind.TOOL, "retriever": Kind.TOOL, "agent": Kind.AGENT}
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
@@ -34,6 +37,8 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     named = text_of(get(KIND)).lower()
     # Any span can be given the type `span`, so that says nothing.
     if record.is_log or not claim(step, _KINDS.get(named, Kind.OTHER), "" if named == "span" else named):
+        if named == "guardrail":
+            add_guardrail(step, record.name, call_arguments(decoded(get(INPUT))), decoded(get(OUTPUT)))
         return
     given, outcome = get(INPUT), get(OUTPUT)
     if given == outcome and decoded(given) is given:
@@ -44,12 +49,15 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     if step.kind is Kind.MODEL:
         request, response = read_json(given, step, INPUT), read_json(outcome, step, OUTPUT)
         if isinstance(request, list):
+            add_details(step, read_tools([tool["content"] for tool in filter(_is_tool_definition, request)]))
             request = [message for message in request if not _is_tool_definition(message)]
         fill_request(step, request, INPUT)
         # A streamed reply is bare text, so JSON that is no response is what the model wrote.
         fill_response(step, response if read_response(response) else outcome, OUTPUT)
         step.model = text_of(get(f"{_PREFIX}model.name")) or step.model
         fill_usage(step, object_of(decoded(get(f"{_PREFIX}usage_details"))))
+    elif named == "retriever":
+        fill_retrieval(step, record.name, call_arguments(decoded(given)), decoded(outcome))
     elif step.kind is Kind.TOOL:
         # Only the LangChain handler sends an id, and it wraps the result where the decorator wraps the arguments.
         if call_id := decoded(get(f"{_PREFIX}metadata.tool_call_id") or get(f"{_PREFIX}metadata.lc_tool_call_id")):
@@ -58,8 +66,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
             fill_tool(step, None, record.name, call_arguments(decoded(given)), outcome)
     else:
         step.agent, state = record.name, decoded(outcome)
-        is_text = isinstance(state, str)
-        step.output = make_text("assistant", outcome) if is_text else closing_text(object_of(state).get("messages"))
+        fill_answer(step, outcome if isinstance(state, str) else state)
 
 
 def _is_tool_definition(message: Json) -> bool:

@@ -2,16 +2,28 @@
 
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Kind, Step
-from otel_bridge.processors.reading.dialects.filling import claim, fill_request, fill_response, fill_tool, is_withheld
+from otel_bridge.processors.reading.dialects.filling import (
+    claim,
+    fill_request,
+    fill_response,
+    fill_retrieval,
+    fill_tool,
+    is_withheld,
+)
 from otel_bridge.processors.reading.dialects.genai import CALL_ID, TOOL
 from otel_bridge.processors.reading.dialects.genai_prompts import COMPLETION, PROMPT
-from otel_bridge.processors.reading.payloads import Histories, object_of, read_json, text_of
+from otel_bridge.processors.reading.payloads import (
+    Histories,
+    object_of,
+    read_json,
+    text_of,
+)
 from otel_bridge.processors.reading.payloads.langchain_messages import tool_result
 
 NAME = "langsmith"
 KIND = "langsmith.span.kind"
 MARKERS = frozenset({KIND})
-_KINDS = {"llm": Kind.MODEL, "tool": Kind.TOOL}
+_KINDS = {"llm": Kind.MODEL, "tool": Kind.TOOL, "retriever": Kind.TOOL}
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
@@ -23,6 +35,9 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     if step.kind is Kind.MODEL:
         fill_request(step, inputs, PROMPT)
         fill_response(step, outputs, COMPLETION)
+    elif named == "retriever":
+        query, found = (None if is_withheld(value) else value for value in (inputs, outputs))
+        fill_retrieval(step, record.name, query, object_of(found).get("documents", found))
     elif step.kind is Kind.TOOL:
         # Hidden inputs are an empty object, like those of a tool that takes none. History tells them apart.
         outcome = None if is_withheld(outputs) else outputs

@@ -3,11 +3,19 @@
 from otel_bridge.processors.model.jsontext import decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Kind, Step
-from otel_bridge.processors.reading.dialects.filling import claim, fill_request, fill_response, fill_tool, fill_usage
+from otel_bridge.processors.reading.dialects.filling import (
+    add_details,
+    add_guardrail,
+    claim,
+    fill_answer,
+    fill_request,
+    fill_response,
+    fill_retrieval,
+    fill_tool,
+    fill_usage,
+)
 from otel_bridge.processors.reading.payloads import (
     Histories,
-    closing_text,
-    make_text,
     object_of,
     read_encoded,
     read_json,
@@ -17,14 +25,17 @@ from otel_bridge.processors.reading.payloads.langchain_messages import tool_resu
 
 NAME = "mlflow"
 KIND, INPUT, OUTPUT = "mlflow.spanType", "mlflow.spanInputs", "mlflow.spanOutputs"
+_TOOLS = "mlflow.chat.tools"
 MARKERS = frozenset({KIND})
-_KINDS = {"CHAT_MODEL": Kind.MODEL, "LLM": Kind.MODEL, "TOOL": Kind.TOOL, "AGENT": Kind.AGENT}
+_KINDS = {"CHAT_MODEL": Kind.MODEL, "LLM": Kind.MODEL, "TOOL": Kind.TOOL, "RETRIEVER": Kind.TOOL, "AGENT": Kind.AGENT}
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
     get = record.attributes.get
     named = text_of(decoded(get(KIND)))
     if record.is_log or not claim(step, _KINDS.get(named, Kind.OTHER), "" if named == "UNKNOWN" else named.lower()):
+        if named == "GUARDRAIL":
+            add_guardrail(step, record.name, decoded(get(INPUT)), decoded(get(OUTPUT)))
         return
     if step.kind is Kind.MODEL:
         # Text is parsed once only: it may look like a message.
@@ -34,13 +45,16 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         )
         fill_request(step, request, INPUT)
         fill_response(step, response, OUTPUT)
+        add_details(step, histories.read_tools(get(_TOOLS), step, _TOOLS))
         step.model = step.model or text_of(decoded(get("mlflow.llm.model")))
         fill_usage(step, object_of(decoded(get("mlflow.chat.tokenUsage"))))
         return
     outcome = read_encoded(get(OUTPUT), step, OUTPUT)
-    if step.kind is Kind.TOOL:
+    if named == "RETRIEVER":
+        fill_retrieval(step, record.name, read_encoded(get(INPUT), step, INPUT), outcome)
+    elif step.kind is Kind.TOOL:
         arguments = read_encoded(get(INPUT), step, INPUT)
         fill_tool(step, decoded(get("tool_call_id")), record.name, arguments, tool_result(outcome) or outcome)
     else:
-        step.agent, is_text = record.name, isinstance(outcome, str)
-        step.output = make_text("assistant", outcome) if is_text else closing_text(object_of(outcome).get("messages"))
+        step.agent = record.name
+        fill_answer(step, outcome)

@@ -1,26 +1,31 @@
 """OpenInference: `openinference.span.kind`, flattened messages, and the provider's own JSON beside them."""
 
-from collections.abc import Sequence
+import re
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.model.jsontext import Json, decoded
+from otel_bridge.processors.model.jsontext import Json, decoded, dump
 from otel_bridge.processors.model.records import Record
-from otel_bridge.processors.model.steps import Call, Item, Kind, Loss, Result, Step, Text
+from otel_bridge.processors.model.steps import Call, Detail, Item, Kind, Loss, Result, Step, Text, Topic
 from otel_bridge.processors.reading.dialects.filling import (
+    add_details,
+    add_guardrail,
     call_arguments,
     claim,
     fill_request,
     fill_response,
+    fill_retrieval,
     fill_tool,
     has_content,
 )
-from otel_bridge.processors.reading.dialects.flattened import fill_history, message_of
+from otel_bridge.processors.reading.dialects.flattened import fill_history
+from otel_bridge.processors.reading.dialects.openinference_messages import read_flat, unflattened
 from otel_bridge.processors.reading.payloads import (
     Histories,
     Object,
     closing_text,
     count_of,
+    define_tool,
     first_of,
     fuller,
     is_placeholder,
@@ -31,10 +36,10 @@ from otel_bridge.processors.reading.payloads import (
     object_of,
     read_choices,
     read_json,
-    read_message,
     read_messages,
     read_request,
     read_response,
+    read_tools,
     text_of,
 )
 from otel_bridge.processors.reading.payloads.langchain_messages import tool_result
@@ -44,34 +49,73 @@ KIND, INPUT, OUTPUT = "openinference.span.kind", "input.value", "output.value"
 _HISTORY, _REPLY, _PARAMETERS = "llm.input_messages.", "llm.output_messages.", "llm.invocation_parameters"
 # The kind is set last, so it is the first to go where the SDK drops attributes.
 MARKERS = frozenset({KIND, f"{_HISTORY}0.message.role", f"{_REPLY}0.message.role", "llm.model_name", _PARAMETERS})
-_KINDS = {"LLM": Kind.MODEL, "TOOL": Kind.TOOL, "AGENT": Kind.AGENT}
-_SCOPE = "openinference.instrumentation."
+_KINDS = {"LLM": Kind.MODEL, "TOOL": Kind.TOOL, "RETRIEVER": Kind.TOOL, "AGENT": Kind.AGENT}
+_SCOPES = ("openinference.instrumentation.", "@arizeai/openinference-instrumentation-")
+_TRIPWIRE = re.compile(r"Guardrail tripwire triggered: \{'guardrail': '([^']*)'")
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
     attributes = record.attributes
     if record.is_log or (MARKERS.isdisjoint(attributes) and not any(key.startswith(_HISTORY) for key in attributes)):
         return
-    framework = record.origin.scope.removeprefix(_SCOPE)
-    named = text_of(attributes.get(KIND, "LLM")).upper()
-    # LlamaIndex gives the kind LLM to each method of its model class, whether or not it calls the model.
-    if framework == "llama_index" and named == "LLM" and not record.name.endswith(("chat", "complete")):
-        named = "CHAIN"
+    framework = record.origin.scope.removeprefix(_SCOPES[0]).removeprefix(_SCOPES[1])
+    named = _kind_of(record, framework)
     kind = claim(step, _KINDS.get(named, Kind.OTHER), "" if named == "UNKNOWN" else named.lower())
     if kind:
         step.agent = text_of(attributes.get("gen_ai.agent.name"))
     if kind is Kind.MODEL:
         _read_model(record, step, histories, framework)
+    elif kind is Kind.TOOL and named == "RETRIEVER":
+        _read_retrieval(record, step)
     elif kind is Kind.TOOL:
         _read_tool(record, step, framework)
     elif kind is Kind.AGENT:
         name = first_of(attributes, "agent.name", "graph.node.name", "graph.node.id")
         step.agent = text_of(name) or step.agent or record.name
         step.output = _answer(attributes, framework)
+    elif named == "HANDOFF":
+        _read_handoff(record, step)
+    elif named == "GUARDRAIL":
+        add_guardrail(step, record.name, decoded(attributes.get(INPUT)), decoded(attributes.get(OUTPUT)))
     elif is_placeholder(attributes.get(OUTPUT)):
         for key in ("crew_agents", "crew_tasks"):
             if key in attributes:
                 step.note(Loss.LEAK, key)
+    if record.error and kind is not Kind.TOOL and (tripwire := _TRIPWIRE.match(record.error)):
+        add_guardrail(step, tripwire[1], None, None, "triggered")
+
+
+def _kind_of(record: Record, framework: str) -> str:
+    """The kind that the span was given, unless its instrumentor is known to give it wrongly."""
+    named = text_of(record.attributes.get(KIND, "LLM")).upper()
+    # LlamaIndex gives the kind LLM to each method of its model class, whether or not it calls the model.
+    if framework == "llama_index" and named == "LLM" and not record.name.endswith(("chat", "complete")):
+        return "CHAIN"
+    if named == "TOOL" and "tool.name" not in record.attributes and record.name.startswith("handoff"):
+        return "HANDOFF" if framework in ("openai_agents", "openai-agents") else named
+    if framework == "langchain" and named in ("CHAIN", "AGENT"):
+        metadata = object_of(decoded(record.attributes.get("metadata")))
+        is_graph = "langgraph_node" not in metadata or metadata.get("lc_agent_name") == record.name
+        if metadata.get("ls_integration") == "langchain_create_agent":
+            # Whatever has "agent" in its name is given that kind, and the agent's own graph is not.
+            return "AGENT" if is_graph else "CHAIN"
+    return named
+
+
+def _read_handoff(record: Record, step: Step) -> None:
+    """No tool ran. The span's input and output are the two agents' names."""
+    giver = record.attributes.get(INPUT)
+    taker = record.name.partition("handoff to ")[2] or text_of(record.attributes.get(OUTPUT))
+    step.details += (Detail(Topic.HANDOFF, taker, dump(None if is_placeholder(giver) else {"from": giver})),)
+
+
+def _read_retrieval(record: Record, step: Step) -> None:
+    attributes = record.attributes
+    documents = [
+        {key.removeprefix("document."): value for key, value in fields.items()}
+        for fields in numbered(attributes, "retrieval.documents.")
+    ]
+    fill_retrieval(step, record.name, attributes.get(INPUT), documents or decoded(attributes.get(OUTPUT)))
 
 
 def _is_json(attributes: Object, side: str) -> bool:
@@ -87,12 +131,33 @@ def _read_model(record: Record, step: Step, histories: Histories, framework: str
     read_history(record, step, histories)
     _read_request(record, step)
     _read_reply(record, step, framework)
+    _read_tools(record, step, histories)
+    if framework == "openai_agents" and not record.dropped_attributes:
+        step.input, step.output = tuple(map(_with_arguments, step.input)), tuple(map(_with_arguments, step.output))
     if not has_content(step) and first_of(object_of(decoded(get(_PARAMETERS))), "instructions", "system"):
         step.note(Loss.LEAK, _PARAMETERS)
 
 
+def _with_arguments(item: Item) -> Item:
+    """This instrumentor leaves out arguments that are empty."""
+    return replace(item, arguments="{}") if isinstance(item, Call) and item.arguments is None else item
+
+
+def _read_tools(record: Record, step: Step, histories: Histories) -> None:
+    attributes = record.attributes
+    schemas: list[Json] = []
+    while (schema := attributes.get(f"llm.tools.{len(schemas)}.tool.json_schema")) is not None:
+        schemas.append(schema)
+    if record.dropped_attributes:
+        schemas = [tool.get("tool.json_schema") for tool in numbered(attributes, "llm.tools.")]
+    if schemas:
+        add_details(step, histories.read_tools(schemas, step, "llm.tools"))
+    elif '"tools"' in text_of(attributes.get(_PARAMETERS)):
+        add_details(step, read_tools(object_of(decoded(attributes[_PARAMETERS])).get("tools")))
+
+
 def read_history(record: Record, step: Step, histories: Histories) -> None:
-    fill_history(record, step, histories, _HISTORY, _read_flat)
+    fill_history(record, step, histories, _HISTORY, read_flat)
 
 
 def _read_request(record: Record, step: Step) -> None:
@@ -103,7 +168,8 @@ def _read_request(record: Record, step: Step) -> None:
         prompts = [fields.get("prompt.text") for fields in numbered(attributes, "llm.prompts.")]
         step.input = read_messages(prompts or attributes.get("llm.prompts"))
     marks_failure = isinstance(raw, str) and ('_error": true' in raw or '"status": "error"' in raw)
-    if step.input and not (marks_failure or record.dropped_attributes):
+    lacks_ids = record.origin.scope.startswith(_SCOPES[1]) and any(map(_lacks_id, step.input))
+    if step.input and not (marks_failure or lacks_ids or record.dropped_attributes):
         return
     request = raw if attributes.get("input.mime_type") == "text/plain" else decoded(raw)
     # Some frameworks' messages are only reprs here.
@@ -114,22 +180,27 @@ def _read_request(record: Record, step: Step) -> None:
         fill_request(step, request, INPUT)
     elif isinstance(request, dict | list) and (whole := read_request(request)):
         step.input = _with_failures(step.input, whole.input)
-        if record.dropped_attributes and fuller(step.input, whole.input) is not step.input:
+        if (lacks_ids or record.dropped_attributes) and fuller(step.input, whole.input) is not step.input:
             system = [item for item in step.input[:1] if isinstance(item, Text) and item.role == "system"]
             step.system, step.input = whole.system or tuple(system), whole.input
 
 
+def _lacks_id(item: Item) -> bool:
+    return isinstance(item, Call | Result) and not item.id
+
+
 def _with_failures(items: tuple[Item, ...], marked: tuple[Item, ...]) -> tuple[Item, ...]:
-    failed = {item.id for item in marked if isinstance(item, Result) and item.is_error and item.id}
+    failed = {item.id: item.status for item in marked if isinstance(item, Result) and item.is_error and item.id}
     return tuple(
-        replace(item, is_error=True) if isinstance(item, Result) and item.id in failed else item for item in items
+        replace(item, is_error=True, status=failed[item.id]) if isinstance(item, Result) and item.id in failed else item
+        for item in items
     )
 
 
 def _read_reply(record: Record, step: Step, framework: str) -> None:
     attributes = record.attributes
     replies = numbered(attributes, _REPLY)
-    flat: list[Json] = [_message(fields, "assistant") for fields in replies]
+    flat: list[Json] = [unflattened(fields, "assistant") for fields in replies]
     flat = flat or [fields.get("completion.text") for fields in numbered(attributes, "llm.choices.")]
     # Whole texts side by side are choices. The items of one reply have `contents` or calls instead.
     are_choices = all("message.content" in fields for fields in replies)
@@ -139,52 +210,21 @@ def _read_reply(record: Record, step: Step, framework: str) -> None:
     is_structure = _is_json(attributes, "output") or (
         record.dropped_attributes and "output.mime_type" not in attributes
     )
-    if is_structure and (response := read_response(read_json(raw, step, OUTPUT) if not flat else decoded(raw))):
+    if framework == "autogen_agentchat" and is_structure:
+        step.output = make_text("assistant", object_of(decoded(raw)).get("thought") or "") + step.output
+    elif is_structure and (response := read_response(read_json(raw, step, OUTPUT) if not flat else decoded(raw))):
         step.response_id = response.id
         # Flattened, alternatives look like turns, and the provider's own tools are left out.
         says_more = any(
             isinstance(item, Text | Call) and (item.choice or getattr(item, "hosted", False))
             for item in response.output
         )
-        if says_more or not flat or record.dropped_attributes:
+        if says_more or any(map(_lacks_id, step.output)) or not flat or record.dropped_attributes:
             step.output = fuller(response.output, step.output)
     elif not flat and is_structure:
         fill_response(step, decoded(raw), OUTPUT)
     elif not flat and raw is not None and framework != "llama_index":
         step.output = make_text("assistant", raw)
-
-
-def _read_flat(fields: Object, before: Sequence[Item]) -> Sequence[Item]:
-    return read_message(_message(fields, None), "user")
-
-
-def _message(fields: Object, role: str | None) -> dict[str, Json]:
-    get = fields.get
-    content = get("message.content", "")
-    calls = [_call(call) for call in numbered(fields, "message.tool_calls.")]
-    if parts := [_part(part) for part in numbered(fields, "message.contents.")]:
-        # Some instrumentors write the text in both places.
-        has_text = any(part.get("type") == "text" and part["text"] for part in parts)
-        content = parts if has_text or not content else [{"type": "text", "text": content}, *parts]
-    if "message.function_call_name" in fields:
-        calls.append(
-            {"name": get("message.function_call_name"), "arguments": get("message.function_call_arguments_json")}
-        )
-    return message_of(get("message.role", role), content, calls, get("message.tool_call_id"), get("message.name"))
-
-
-def _call(fields: Object) -> dict[str, Json]:
-    name, arguments = fields.get("tool_call.function.name"), fields.get("tool_call.function.arguments")
-    return {"type": "tool_call", "id": fields.get("tool_call.id"), "name": name, "arguments": arguments}
-
-
-def _part(fields: Object) -> dict[str, Json]:
-    if "tool_call.function.name" in fields:
-        return _call(fields)
-    part = {key.removeprefix("message_content."): value for key, value in fields.items()}
-    if part.get("type", "text") in ("text", "input_text", "output_text"):
-        return {"type": "text", "text": part.get("text", "")}
-    return part
 
 
 def _read_tool(record: Record, step: Step, framework: str) -> None:
@@ -193,7 +233,10 @@ def _read_tool(record: Record, step: Step, framework: str) -> None:
     arguments, outcome = get(INPUT), get(OUTPUT)
     if framework == "langchain":
         call_id = call_id or object_of(decoded(get("metadata"))).get("lc_tool_call_id")
-        outcome = (_is_json(record.attributes, "output") and tool_result(decoded(outcome))) or outcome
+        if _is_json(record.attributes, "output"):
+            message = decoded(outcome)
+            # LangChain.js has it under a key.
+            outcome = tool_result(message["output"] if object_of(message).keys() == {"output"} else message) or outcome
     elif framework in ("llama_index", "smolagents"):
         arguments = call_arguments(decoded(arguments))
         if framework == "llama_index" and "raw_output" in (wrapper := object_of(decoded(outcome))):
@@ -202,7 +245,9 @@ def _read_tool(record: Record, step: Step, framework: str) -> None:
     elif framework == "agno" and is_placeholder(arguments) and get("tool.parameters") not in (None, "{}"):
         # Agno puts the arguments where the schema belongs.
         step.note(Loss.LEAK, "tool.parameters")
-    fill_tool(step, call_id, get("tool.name") or record.name, arguments, outcome)
+    name = get("tool.name") or record.name
+    fill_tool(step, call_id, name, arguments, outcome)
+    add_details(step, define_tool(name, get("tool.description")))
 
 
 def _answer(attributes: Object, framework: str) -> tuple[Item, ...]:

@@ -3,7 +3,10 @@
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Kind, Step
-from otel_bridge.processors.reading.dialects.filling import claim, fill_tool
+from otel_bridge.processors.reading.dialects.filling import (
+    claim,
+    fill_tool,
+)
 from otel_bridge.processors.reading.dialects.genai import ARGUMENTS, CALL_ID, OPERATION, RESULT, TOOL
 from otel_bridge.processors.reading.dialects.genai_events import CHOICE, ROLES, fill_events
 from otel_bridge.processors.reading.payloads import (

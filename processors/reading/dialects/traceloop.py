@@ -3,13 +3,16 @@
 from otel_bridge.processors.model.jsontext import Json, decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Kind, Step
-from otel_bridge.processors.reading.dialects.filling import call_arguments, claim, fill_tool
+from otel_bridge.processors.reading.dialects.filling import (
+    call_arguments,
+    claim,
+    fill_answer,
+    fill_tool,
+)
 from otel_bridge.processors.reading.dialects.genai import OPERATION
 from otel_bridge.processors.reading.payloads import (
     Histories,
     Object,
-    closing_text,
-    make_text,
     object_of,
     read_encoded,
     text_of,
@@ -22,7 +25,9 @@ INPUT, OUTPUT = "traceloop.entity.input", "traceloop.entity.output"
 MARKERS = frozenset({KIND, REQUEST_TYPE})
 # LiteLLM uses the attribute too, for the name of its function: completion, acompletion, aresponses and so on.
 _MODEL_REQUESTS = ("chat", "completion", "responses", "messages", "generate_content")
+_OPERATIONS = {"execute_tool": Kind.TOOL, "invoke_agent": Kind.AGENT}
 _KINDS = {"tool": Kind.TOOL, "agent": Kind.AGENT}
+_TOOL_CLASSES = ("DynamicTool", "DynamicStructuredTool")
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
@@ -36,7 +41,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
             claim(step, Kind.MODEL if request_type.endswith(_MODEL_REQUESTS) else Kind.OTHER, request_type)
         return
     named, name = text_of(get(KIND)), get("traceloop.entity.name")
-    kind = Kind.AGENT if get(OPERATION) == "invoke_agent" else _KINDS.get(named)
+    kind = _OPERATIONS.get(text_of(get(OPERATION))) or _KINDS.get(named)
     if kind is None:
         return
     if claim(step, kind) is Kind.TOOL:
@@ -44,8 +49,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     elif step.kind is Kind.AGENT:
         step.agent = text_of(get("gen_ai.agent.name") or name)
         output = decoded(get(OUTPUT, ""))
-        state = object_of(object_of(output).get("outputs"))
-        step.output = make_text("assistant", output) if isinstance(output, str) else closing_text(state.get("messages"))
+        fill_answer(step, object_of(output).get("outputs", output))
 
 
 def _read_tool(attributes: Object, step: Step, name: Json) -> None:
@@ -57,6 +61,12 @@ def _read_tool(attributes: Object, step: Step, name: Json) -> None:
         given = given["input_str"] if given.get("inputs") is None else given["inputs"]
         if "output" in object_of(outcome):
             outcome = tool_result(outcome["output"]) or outcome["output"]
+    elif object_of(given).keys() == {"args"} and (result := tool_result(outcome)):
+        # For LangChain.js the span is named after the tool's class, and only the result has its name and id.
+        name = object_of(outcome.get("kwargs")).get("name") or name
+        given, outcome = call_arguments({**given, "kwargs": {}}), result
+    elif object_of(given).keys() == {"args"} and name in _TOOL_CLASSES:
+        name, given = None, call_arguments({**given, "kwargs": {}})
     else:
         given = call_arguments(given)
     fill_tool(step, call_id, name, given, outcome)

@@ -2,7 +2,12 @@
 
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Kind, Step
-from otel_bridge.processors.reading.dialects.filling import claim, fill_request, fill_tool
+from otel_bridge.processors.reading.dialects.filling import (
+    add_details,
+    claim,
+    fill_request,
+    fill_tool,
+)
 from otel_bridge.processors.reading.dialects.genai import ARGUMENTS, CALL_ID, OPERATION, RESULT, TOOL
 from otel_bridge.processors.reading.payloads import (
     Histories,
@@ -16,7 +21,7 @@ from otel_bridge.processors.reading.payloads import (
 
 NAME = "vercel"
 OPERATION_ID, MESSAGES, PROMPT = "ai.operationId", "ai.prompt.messages", "ai.prompt"
-_CALLS, _CALL = "ai.response.toolCalls", "ai.toolCall."
+_TOOLS, _CALLS, _CALL = "ai.prompt.tools", "ai.response.toolCalls", "ai.toolCall."
 MARKERS = frozenset({OPERATION_ID, "gen_ai.execute_tool.duration"})
 _OUTER = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
 _KINDS = {
@@ -49,6 +54,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         fill_request(step, read_json(get(PROMPT), step, PROMPT), PROMPT)
     else:
         step.input = histories.read(get(MESSAGES), step, MESSAGES)
+        add_details(step, histories.read_tools(get(_TOOLS), step, _TOOLS))
         reply |= {"reasoning": get("ai.response.reasoning"), "tool_calls": read_json(get(_CALLS), step, _CALLS)}
         step.model, step.response_id = text_of(get("ai.model.id")), text_of(get("ai.response.id"))
         step.input_tokens = count_of(first_of(attributes, "ai.usage.inputTokens", "ai.usage.promptTokens"))

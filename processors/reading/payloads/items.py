@@ -1,11 +1,10 @@
 """Builds items in one form, so that the same text, call or result is equal wherever it was read."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
-from otel_bridge.processors.model.jsontext import Json, decoded, dump
+from otel_bridge.processors.model.jsontext import Json, decoded, dump, load_exact
 from otel_bridge.processors.model.steps import Call, Item, Result, Role, Text
 from otel_bridge.processors.reading.payloads.python_literals import as_literal
 
@@ -113,28 +112,21 @@ def make_call(call_id: Json, name: Json, arguments: Json, *, hosted: bool = Fals
 def _arguments_text(arguments: Json) -> str:
     if isinstance(arguments, dict):
         return dump(arguments)
-    text, value = arguments, decoded(arguments)
-    if isinstance(value, str):
-        text, value = value, decoded(value)
-    if isinstance(value, str):
-        value = as_literal(value)
-    if not isinstance(value, dict):
-        return "{}" if value == "" else dump({"_unparsed": value})
-    written = dump(value)
-    # A member that parsing dropped takes its colon with it, and only an escape can add one.
-    if (text.count(":") != written.count(":") or "\\u003" in text) and _repeats_a_key(text):
-        # Parsers differ in which of the two they take, so the tool may have seen either.
-        return dump({**value, "_unparsed": text})
-    return written
-
-
-def _repeats_a_key(text: str) -> bool:
-    repeats = []
+    if isinstance(arguments, str) and arguments.startswith('"'):
+        arguments = decoded(arguments)
+    if not isinstance(arguments, str):
+        return dump({"_unparsed": arguments})
+    if not arguments.lstrip().startswith("{"):
+        return dump({"_unparsed": decoded(arguments)}) if arguments else "{}"
     try:
-        json.loads(text, object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs)))
+        return dump(load_exact(arguments))
     except (ValueError, RecursionError):
-        return True
-    return any(repeats)
+        pass
+    if isinstance(value := decoded(arguments), dict):
+        # Of a key that is written twice, parsers differ in which they take, so the tool may have seen either.
+        return dump({**value, "_unparsed": arguments})
+    value = as_literal(arguments)
+    return dump(value if isinstance(value, dict) else {"_unparsed": value})
 
 
 def make_result(call_id: Json, name: Json, value: Json, *, is_error: bool = False) -> Result:
