@@ -146,8 +146,8 @@ class Peer:
         return len(found["data"] if self.name == "phoenix" else found["trace"]["spans"]), seconds
 
 
-def measure(peer: Peer, profile: str, runs: int, seed: int) -> dict[str, object]:
-    bodies = [batch.SerializeToString() for batch in workload.batches(profile, runs, seed)]
+def measure(peer: Peer, profile: str, runs: int, seed: int, batch_size: int = 512) -> dict[str, object]:
+    bodies = [batch.SerializeToString() for batch in workload.batches(profile, runs, seed, batch_size=batch_size)]
     truth, wire = workload.expected(profile, runs, seed), sum(map(len, bodies))
     spans = sum(run.span_count for run in truth)
     wait(peer.idle, 120)

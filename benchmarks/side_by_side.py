@@ -43,8 +43,8 @@ def read(bridge: Served, run: workload.Run) -> float:
     return seconds
 
 
-def measure(profile: str, runs: int, seed: int) -> dict[str, float]:
-    bodies = [batch.SerializeToString() for batch in workload.batches(profile, runs, seed)]
+def measure(profile: str, runs: int, seed: int, batch_size: int) -> dict[str, float]:
+    bodies = [batch.SerializeToString() for batch in workload.batches(profile, runs, seed, batch_size=batch_size)]
     truth = workload.expected(profile, runs, seed)
     spans = sum(run.span_count for run in truth)
     with tempfile.TemporaryDirectory() as scratch:
@@ -75,17 +75,19 @@ def main() -> None:
     parser.add_argument("--mlflow", type=Path, help="a virtual environment with MLflow in it")
     parser.add_argument("--profile", choices=RUNS, default="typical")
     parser.add_argument("--runs", type=int)
+    parser.add_argument("--batch", type=int, default=512, help="spans a request; with a short batch delay, about 4")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
     runs = options.runs or RUNS[options.profile]
-    ours = measure(options.profile, runs, options.seed)
+    ours = measure(options.profile, runs, options.seed, options.batch)
     result: dict[str, object] = {
         "profile": options.profile,
+        "batch": options.batch,
         "bridge": {key: round(value, 2) for key, value in ours.items()},
     }
     if options.mlflow:
         with tempfile.TemporaryDirectory() as data, run_peer.Peer("mlflow", options.mlflow, Path(data)) as peer:
-            measured = run_peer.measure(peer, options.profile, runs, options.seed)
+            measured = run_peer.measure(peer, options.profile, runs, options.seed, options.batch)
         theirs = {key: value for key, value in measured.items() if key in ours and isinstance(value, float)}
         result["mlflow"] = {key: round(value, 2) for key, value in theirs.items()}
         result["times_better"] = {

@@ -1,4 +1,4 @@
-"""Times each way in on the `typical` workload, then the read routes, then one worker against two.
+"""Times each way in on the `typical` workload, then the read routes.
 
 python -m benchmarks.ways_in
 """
@@ -113,9 +113,9 @@ def exports_of(render, runs, seed, batch_size):
     ]
 
 
-def measure(render, send, runs, seed, batch_size, config=None):
+def measure(render, send, runs, seed, batch_size):
     exports = exports_of(render, runs, seed, batch_size)
-    with tempfile.TemporaryDirectory() as folder, serving(Path(folder), config) as bridge:
+    with tempfile.TemporaryDirectory() as folder, serving(Path(folder)) as bridge:
         send(bridge, exports_of(render, 60, seed + 1, 128))
         cpu, wall = send(bridge, exports)
         for run in workload.expected("typical", runs, seed)[::10]:
@@ -147,7 +147,7 @@ def reads(runs, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["ways", "reads", "workers"])
+    parser.add_argument("parts", nargs="*", default=["ways", "reads"])
     parser.add_argument("--runs", type=int, default=800)
     parser.add_argument("--seed", type=int, default=7)
     options = parser.parse_args()
@@ -162,11 +162,6 @@ def main():
             print(f"{name:<24} {count * 20 / cpu:8,.0f} {size / cpu / 1e6:6.1f} {ratio:5.2f}")
     if "reads" in options.parts:
         reads(runs // 2, seed)
-    for workers in (1, 2) if "workers" in options.parts else ():
-        walls = [
-            measure(*WAYS["HTTP protobuf"], runs, seed, 512, {"service": {"workers": workers}})[1] for _ in range(3)
-        ]
-        print(f"{workers} worker(s), one exporter: {runs * 20 / sorted(walls)[1]:,.0f} spans/s (median of 3)")
 
 
 if __name__ == "__main__":
