@@ -16,7 +16,7 @@ from otel_bridge.otlp.protos import REQUESTS
 from otel_bridge.otlp.wire_protobuf import parse_leniently
 
 MAX_EXPORT_BYTES = 1 << 30
-_HEAD_BYTES = 4096
+_CHUNK_BYTES = 1 << 16
 _SIZE_BYTES = 4
 _SIGNAL_KEY = re.compile(rb'"resource_?([Ss]pans|[Ll]ogs|[Mm]etrics)"\s*:')
 _SIGNALS: dict[bytes, Signal] = {b"spans": "traces", b"logs": "logs"}
@@ -32,52 +32,46 @@ _Found = Iterator[tuple[str, Export | UndecodableError]]
 
 def read_exports(stream: IO[bytes]) -> _Found:
     """Each export with its place in the file, or what is wrong there. A bad line or frame costs that one alone."""
+    content = _Uncompressed(stream)
+    reader: io.BufferedReader[Any] = io.BufferedReader(content)
+    head = reader.peek()
     try:
-        head, chunks = _with_head(iter(lambda: stream.read(1 << 16), b""))
-        if coding := coding_of(head):
-            head, chunks = _with_head(inflate(coding, chunks))
-        reader: io.BufferedReader[Any] = io.BufferedReader(_Joined(chunks))
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             # As PowerShell's `>` saves it.
-            text = _bounded(reader.read(MAX_EXPORT_BYTES + 1)).decode("utf-16", "replace")
+            text = _read_up_to(reader).decode("utf-16", "replace")
             yield from _json_exports(io.BytesIO(text.encode()))
         elif _JSON_START.match(head.removeprefix(codecs.BOM_UTF8)):
             yield from _json_exports(reader)
         elif _is_framed(head):
             yield from _framed_exports(reader)
         elif head.removeprefix(codecs.BOM_UTF8).strip():
-            yield from _protobuf_export("", _bounded(reader.read(MAX_EXPORT_BYTES + 1)))
+            yield from _protobuf_export("", _read_up_to(reader))
     except UndecodableError as error:
         yield "", error
+    if content.fault:
+        yield "", content.fault
 
 
-def _with_head(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """The first bytes, and all of the chunks still. A fault in the data is raised when it is read up to."""
-    head = b""
-    try:
-        while len(head) < _HEAD_BYTES and (chunk := next(chunks, None)) is not None:
-            head += chunk
-    except UndecodableError as error:
-        chunks = _failing(error)
-        if not head:
-            raise
-    return head[:_HEAD_BYTES], chain([head], chunks)
+class _Uncompressed(io.RawIOBase):
+    """A stream's content. A fault in its compression ends it, so that what came before is still read."""
 
-
-def _failing(error: UndecodableError) -> Iterator[bytes]:
-    yield b""
-    raise error
-
-
-class _Joined(io.RawIOBase):
-    def __init__(self, chunks: Iterable[bytes]) -> None:
+    def __init__(self, stream: IO[bytes]) -> None:
+        first = stream.read(_CHUNK_BYTES)
+        chunks: Iterable[bytes] = chain([first], iter(lambda: stream.read(_CHUNK_BYTES), b""))
+        if coding := coding_of(first):
+            chunks = inflate(coding, chunks)
         self._chunks, self._rest = filter(None, chunks), memoryview(b"")
+        self.fault: UndecodableError | None = None
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(self._chunks, b""))
+        try:
+            rest = self._rest or memoryview(next(self._chunks, b""))
+        except UndecodableError as error:
+            self.fault = error
+            return 0
         size = min(len(buffer), len(rest))
         buffer[:size], self._rest = rest[:size], rest[size:]
         return size
@@ -97,18 +91,25 @@ def _framed_exports(reader: IO[bytes]) -> _Found:
         if not (prefix := reader.read(_SIZE_BYTES)):
             return
         place, size = f"frame {number}", int.from_bytes(prefix, "big")
-        body = _bounded(reader.read(min(size, MAX_EXPORT_BYTES + 1)))
-        try:
-            if len(prefix) < _SIZE_BYTES or len(body) < size:
-                raise UndecodableError("it is cut short")
-            if coding := coding_of(body):
-                inflated = io.BufferedReader(_Joined(inflate(coding, [body])))
-                body = _bounded(inflated.read(MAX_EXPORT_BYTES + 1))
-        except UndecodableError as error:
-            yield place, error
-            continue
-        if body:
+        frame = _read_up_to(reader, size)
+        if len(prefix) < _SIZE_BYTES or len(frame) < size:
+            yield place, UndecodableError("it is cut short")
+            return
+        content = _Uncompressed(io.BytesIO(frame))
+        body = _read_up_to(content)
+        if content.fault:
+            yield place, content.fault
+        elif body:
             yield from (_json_export if body.startswith(b"{") else _protobuf_export)(place, body)
+
+
+def _read_up_to(reader: IO[bytes] | _Uncompressed, size: int = MAX_EXPORT_BYTES + 1) -> bytes:
+    """One `read` would set all of that memory aside first."""
+    pieces, left = [], min(size, MAX_EXPORT_BYTES + 1)
+    while left and (piece := reader.read(min(left, _CHUNK_BYTES))):
+        pieces.append(piece)
+        left -= len(piece)
+    return _bounded(b"".join(pieces))
 
 
 def _bounded(body: bytes) -> bytes:

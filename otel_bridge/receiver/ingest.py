@@ -14,6 +14,7 @@ from otel_bridge.errors import StoreUnavailableError
 from otel_bridge.otlp import Export, Signal, UndecodableError, decode
 from otel_bridge.processors.masking.batches import Batch, BatchReader
 from otel_bridge.processors.masking.telemetry import Scrubber
+from otel_bridge.processors.model.attribution import named_run
 from otel_bridge.processors.model.records import Origin, Record
 from otel_bridge.redaction import Redactor, Secret
 from otel_bridge.store import Store
@@ -118,7 +119,12 @@ class Ingest:
                 batch.learned = batch.learned.union(known, in_copies.get(batch.key, ()))
             outgoing = [replace(part, learned=part.learned | known) for part in outgoing]
         reasons = [record.refusal for record in records if record.refusal]
-        named = {step.run_id or step.export_run_id for batch in batches for step in batch.steps}
+        # A step that names only a case has a run of its own.
+        named = {
+            named_run(step) if step.case_id else step.run_id or step.export_run_id
+            for batch in batches
+            for step in batch.steps
+        }
         outcome = Outcome(
             accepted=len(records) - len(reasons),
             rejected=len(reasons),

@@ -5,6 +5,7 @@ import zlib
 from urllib.parse import urlsplit
 
 import pytest
+import zstandard
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
@@ -50,6 +51,10 @@ def test_compressed_bodies_are_read_and_bad_ones_refused(bridge):
         ("gzip", gzip.compress(body), 200),
         ("GZIP", gzip.compress(body[:50]) + gzip.compress(body[50:]), 200),
         ("deflate", zlib.compress(body), 200),
+        ("zlib", zlib.compress(body), 200),
+        ("zstd", zstandard.compress(body[:50]) + zstandard.compress(body[50:]), 200),
+        ("zstd", zstandard.compress(body)[:-1], 400),
+        ("zstd", zstandard.compress(bytes(65 << 20), 1), 413),
         ("gzip", gzip.compress(body)[:-5], 400),
         ("gzip", body, 400),
         ("gzip", gzip.compress(bytes(65 << 20), 1), 413),
