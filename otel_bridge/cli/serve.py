@@ -68,6 +68,7 @@ def _greeting(config: "Config", addresses: "Addresses", inspector_url: str) -> s
         [
             "otel-bridge is ready.",
             *(f"  {name:<10} {place}" for name, place in places.items() if place),
+            *(f"  {'Model':<10} {url}" for url in addresses.model_urls.values()),
             "Give an agent:",
             textwrap.indent(addresses.shell_exports(), "  "),
         ]

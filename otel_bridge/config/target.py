@@ -3,12 +3,11 @@
 import re
 from datetime import timedelta
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr, model_validator
 
 from otel_bridge.config.codex_section import CodexSettings
-from otel_bridge.config.section import Duration, Section, UserPath
+from otel_bridge.config.section import Duration, HttpUrl, Section, UpstreamUrl, UserPath
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _IDS = {"run_id", "case_id", "session_id"}
@@ -16,16 +15,6 @@ _DEFAULT_REQUEST: JsonValue = {"input": "{{input}}"}
 _CREDENTIAL_NAME = re.compile(r"auth|key|token|secret|password|cookie", re.IGNORECASE)
 # A shorter value would be masked where it is only a word.
 _MIN_SECRET_CHARS = 12
-
-
-def _http_url(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
-            return url
-    except ValueError:
-        pass
-    raise ValueError("write an http:// or https:// URL")
 
 
 def _target_id(name: str) -> str:
@@ -41,7 +30,7 @@ _Value = Annotated[SecretStr, _AsText]
 
 
 class HttpAgent(Section):
-    url: Annotated[str, AfterValidator(_http_url)] = Field(
+    url: HttpUrl = Field(
         repr=False, description="Where each run is posted. It may hold {{run_id}}, {{case_id}} and {{session_id}}."
     )
     headers: dict[str, _Value] = Field(
@@ -87,6 +76,12 @@ class CommandAgent(Section):
     env: dict[str, _Value] = Field(default={}, description="Variables to add to the bridge's own.")
     capture_content: bool = Field(
         default=False, description="Switch on the emitters' content. The agent's other exporters get it unredacted."
+    )
+    record_model: bool = Field(
+        default=False, description="Record its model calls. {{VARIABLE}} in args becomes that variable's address."
+    )
+    upstreams: dict[Annotated[str, Field(pattern=r"^\w+$")], UpstreamUrl] = Field(
+        default={}, description="More providers to record, as variable: base URL. It switches record_model on."
     )
 
     @model_validator(mode="after")

@@ -10,6 +10,8 @@ class Addresses:
     api_url: str = ""
     otlp_http_url: str | None = None
     otlp_grpc_url: str | None = None
+    # The address that stands for each of the model receiver's upstreams.
+    model_urls: dict[str, str] = field(default_factory=dict)
     ingest_token: str | None = field(default=None, repr=False)
     # The API port takes invocations too.
     is_target: bool = False

@@ -1,22 +1,42 @@
-"""Runs one command in the foreground, with a receiver of its own."""
+"""Runs one command in the foreground, with a receiver of its own.
+
+The command starts once its run is reserved in the store. Its ports are open by then, so the servers behind them can
+load while it starts up.
+"""
 
 import asyncio
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
 from types import FrameType
+from typing import NamedTuple
 
 from otel_bridge.config import Config
+from otel_bridge.model_proxy.upstreams import Upstream
 from otel_bridge.processors.inprocess.collector import EvidenceCollector
-from otel_bridge.receiver.addresses import Addresses
-from otel_bridge.server.shared_port import shared_port
-from otel_bridge.target.agents.command import describe_exit
-from otel_bridge.target.agents.environment import Destination, RunContext, with_telemetry
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.receiver.intake import Intake
+from otel_bridge.server.pipeline import open_pipeline
+from otel_bridge.store.owners import ownership
+from otel_bridge.store.waiting import WaitLimits
+from otel_bridge.target.agents.command import describe_exit, not_started
+from otel_bridge.target.agents.environment import (
+    Destination,
+    RunContext,
+    prepared_command,
+    with_content,
+    without_secrets,
+)
 from otel_bridge.target.agents.interface import Agent, AgentFailedError
-from otel_bridge.target.lifecycle import Lifecycle, RunFailedError
+from otel_bridge.target.agents.recorded_model import RecordedModel
+from otel_bridge.target.lifecycle import Lifecycle, RunFailedError, StartedRun
 from otel_bridge.target.protocol.invocation import Answer
+from otel_bridge.web import private_port
 from otel_bridge.web.blocking import in_thread
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
@@ -24,17 +44,65 @@ _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _FROM_KEYS = ("SIGINT", "SIGQUIT")
 
 
-def private(config: Config, *, keeps_database: bool = True) -> Config:
-    """The same store and redaction, behind listeners on free loopback ports."""
-    anywhere = {"endpoint": "127.0.0.1:0"}
-    receiver = config.receivers.otlp
-    protocols = type(receiver.protocols).model_validate({"grpc": anywhere, "http": anywhere})
-    receiver = receiver.model_copy(update={"protocols": protocols, "ingest_token": None})
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Launch:
+    arguments: Sequence[str]
+    run: RunContext
+    labels: Mapping[str, Json]
+    capture_content: bool
+    # The providers whose calls are recorded.
+    upstreams: Sequence[Upstream]
+    wait_seconds: float
+    # Otherwise the store is a temporary one.
+    is_stored: bool
+
+
+class Launched(NamedTuple):
+    # As a shell gives it.
+    status: int
+    # The document and the report of each run.
+    runs: list[tuple[dict[str, Json], dict[str, Json]]]
+
+
+def launch(config: Config, plan: Launch) -> Launched:
+    """Returns once the run is sealed. Call it on the main thread.
+
+    Raises ValueError if the run's id is used, or the command can't be started.
+    """
+    run = plan.run
+    with ExitStack() as opened:
+        folder = None if plan.is_stored else Path(opened.enter_context(tempfile.TemporaryDirectory()))
+        own = _for_one_run(config, folder)
+        token, store, redactor, intake, _ = opened.enter_context(open_pipeline(own))
+        intake.default_ids = run.run_id, run.case_id
+        environment = without_secrets(os.environ, config, token)
+        agent = _Foreground(plan, with_content(environment) if plan.capture_content else environment, intake)
+        owner = opened.enter_context(ownership(store, own.exporters.evidence.data_dir))
+        wait = WaitLimits(plan.wait_seconds, batch_seconds=plan.wait_seconds / 2)
+        lifecycle = Lifecycle(agent=agent, store=store, redactor=redactor, owner=owner, wait=wait)
+        if not (started := lifecycle.reserve(run, labels=plan.labels)):
+            raise ValueError(f"{run.run_id} was used before. Give another --run-id, or leave it out.")
+        try:
+            with _passing_signals(agent.processes):
+                asyncio.run(_conduct(lifecycle, started, agent))
+        except RunFailedError as error:
+            if not agent.has_ended:
+                raise ValueError(str(error)) from None
+        # An agent may name runs of its own, and then what it did is in those.
+        others = sorted(intake.named_runs - {run.run_id, ""})
+        runs = [found for name in (run.run_id, *others) if (found := store.read(name))]
+    if len(runs) > 1 and not runs[0][1]["emitters"]:
+        del runs[0]
+    status = agent.processes[0].returncode
+    return Launched(status if status >= 0 else 128 - status, runs)
+
+
+def _for_one_run(config: Config, folder: Path | None) -> Config:
+    """The same redaction, with no ingest token and no workers. The same store too, unless a folder is given."""
     evidence = config.exporters.evidence
-    api = evidence.api.model_copy(update=anywhere | {"tls": None})
-    evidence = evidence.model_copy(
-        update={"api": api, "database_url": evidence.database_url if keeps_database else None}
-    )
+    if folder:
+        evidence = evidence.model_copy(update={"data_dir": folder, "database_url": None})
+    receiver = config.receivers.otlp.model_copy(update={"ingest_token": None})
     return config.model_copy(
         update={
             "receivers": config.receivers.model_copy(update={"otlp": receiver}),
@@ -45,51 +113,51 @@ def private(config: Config, *, keeps_database: bool = True) -> Config:
     )
 
 
-class Foreground(Agent):
+class _Foreground(Agent):
     """A command that keeps its own input, output and signals, and gives no answer."""
 
     is_process = True
 
-    def __init__(self, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
-        self._arguments, self._environment = arguments, environment
-        self.destination: Destination
+    def __init__(self, plan: Launch, environment: Mapping[str, str], intake: Intake) -> None:
+        self._plan, self._environment, self._intake = plan, environment, intake
         self.processes: list[subprocess.Popen[bytes]] = []
+        self.has_ended = False
+        # They outlast `ask`, since telemetry may come after the command has ended.
+        self.receivers = AsyncExitStack()
 
     async def ask(self, text: str, run: RunContext, observe: EvidenceCollector) -> Answer:
-        environment = with_telemetry(self._environment, run, self.destination)
+        listener, url = private_port()
+        self.receivers.enter_context(listener)
+        model = RecordedModel(self._plan.upstreams, self._intake.take_records)
+        process = self._start(
+            *prepared_command(self._plan.arguments, self._environment, run, Destination(url), model.addresses)
+        )
         try:
-            # The command's open files are its own to inherit; Python's are closed on exec.
-            process = subprocess.Popen(self._arguments, env=environment, close_fds=False)
-        except OSError as error:
-            raise AgentFailedError(f"The command could not be started: {error.strerror}.", has_started=False) from None
-        self.processes.append(process)
-        if status := await in_thread(process.wait):
+            async with model.serving(run, observe, is_one_run=False):
+                from otel_bridge.server.shared_port import shared_port
+
+                await self.receivers.enter_async_context(shared_port(listener, self._intake))
+                status = await in_thread(process.wait)
+                self.has_ended = True
+        finally:
+            # Only if a server failed to start is it still running. It must not go on unobserved.
+            process.kill()
+        if status:
             raise AgentFailedError(describe_exit(status))
         return Answer("")
 
+    def _start(self, arguments: list[str], environment: dict[str, str]) -> "subprocess.Popen[bytes]":
+        try:
+            # The command's open files are its own to inherit; Python's are closed on exec.
+            self.processes.append(subprocess.Popen(arguments, env=environment, close_fds=False))
+        except OSError as error:
+            raise not_started(error) from None
+        return self.processes[0]
 
-def launch(lifecycle: Lifecycle, agent: Foreground, run: RunContext, addresses: Addresses) -> int:
-    """Returns the exit status, as a shell gives it, once the run is sealed. Call it on the main thread.
 
-    Raises ValueError if the run's id is used, or the command can't be started.
-    """
-    if not (started := lifecycle.reserve(run)):
-        raise ValueError(f"{run.run_id} was used before. Give another --run-id, or leave it out.")
-
-    async def supervise() -> None:
-        assert addresses.otlp_http_url and addresses.otlp_grpc_url
-        async with shared_port(addresses.otlp_http_url, addresses.otlp_grpc_url) as url:
-            agent.destination = Destination(url)
-            with _passing_signals(agent.processes):
-                await lifecycle.conduct(started)
-
-    try:
-        asyncio.run(supervise())
-    except RunFailedError as error:
-        if not agent.processes:
-            raise ValueError(str(error)) from None
-    status = agent.processes[0].returncode
-    return status if status >= 0 else 128 - status
+async def _conduct(lifecycle: Lifecycle, started: StartedRun, agent: _Foreground) -> None:
+    async with agent.receivers:
+        await lifecycle.conduct(started)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from starlette.routing import BaseRoute
 
 from otel_bridge.config import Config, ConfigError
 from otel_bridge.config.target import TargetSettings
+from otel_bridge.model_proxy.recorder import TakeRecords
 from otel_bridge.receiver.addresses import Addresses
 from otel_bridge.redaction import Redactor
 from otel_bridge.store import Store
@@ -23,21 +24,23 @@ from otel_bridge.target.lifecycle import Lifecycle
 
 
 class Gateway:
-    def __init__(self, config: Config, token: str, store: Store, redactor: Redactor, addresses: Addresses) -> None:
+    def __init__(
+        self, config: Config, token: str, store: Store, redactor: Redactor, addresses: Addresses, take: TakeRecords
+    ) -> None:
         settings = config.target
         assert settings
         if any(token in value for value in settings.handed_over.values()):
             raise ConfigError("target: the agent must not be given the Target's token. Give it one of its own.")
         self._settings, self._config, self._token = settings, config, token
         self._store, self._redactor, self._addresses = store, redactor, addresses
-        self._held = ExitStack()
+        self._take, self._held = take, ExitStack()
 
     async def start(self) -> None:
         """Called once the receivers listen, before the API does. Raises ConfigError."""
         settings, wait = self._settings, self._settings.wait
         environment = without_secrets(os.environ, self._config, self._token) | settings.handed_over
         lifecycle = Lifecycle(
-            agent=_agent_of(settings, environment, self._addresses),
+            agent=_agent_of(settings, environment, self._addresses, self._take),
             store=self._store,
             redactor=self._redactor,
             owner=self._held.enter_context(ownership(self._store, self._config.exporters.evidence.data_dir)),
@@ -62,7 +65,7 @@ class Gateway:
             await self._target.stop()
 
 
-def _agent_of(settings: TargetSettings, environment: dict[str, str], addresses: Addresses) -> Agent:
+def _agent_of(settings: TargetSettings, environment: dict[str, str], addresses: Addresses, take: TakeRecords) -> Agent:
     """A bridge with no Target should not pay for importing these."""
     if settings.http:
         from otel_bridge.target.agents.endpoint import Endpoint
@@ -75,7 +78,7 @@ def _agent_of(settings: TargetSettings, environment: dict[str, str], addresses: 
         return Codex(settings.codex, environment)
     assert settings.command
     _check_program("target.command", settings.command.args[0], settings.command.cwd, environment)
-    return Command(settings.command, environment, _destination(addresses, environment))
+    return Command(settings.command, environment, _destination(addresses, environment), take)
 
 
 def _check_program(key: str, name: str, folder: Path | None, environment: Mapping[str, str]) -> None:

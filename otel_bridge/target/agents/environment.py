@@ -1,12 +1,13 @@
 """What tells an agent which run it is in, and where to send its telemetry."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import quote, urlsplit
 
 from otel_bridge.config import Config
+from otel_bridge.config.target import PLACEHOLDER
 from otel_bridge.processors.model.ids import CASE_ATTRIBUTE, CASE_HEADER, RUN_ATTRIBUTE, RUN_HEADER
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.reading.emitters import capture_environment
@@ -95,12 +96,25 @@ def with_telemetry(environment: Mapping[str, str], run: RunContext, destination:
     _set_pairs(result, "OTEL_RESOURCE_ATTRIBUTES", {RUN_ATTRIBUTE: run.run_id, CASE_ATTRIBUTE: run.case_id})
     for name in result.keys() & {"OTEL_TRACES_EXPORTER", "OTEL_LOGS_EXPORTER"}:
         result[name] = _joined(result[name], "otlp", without={"none"})
-    # Exporters obey the proxy variables, even for loopback.
-    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy") for name in result):
-        direct = result.get("no_proxy") or result.get("NO_PROXY", "")
-        if direct != "*":
-            result["no_proxy"] = result["NO_PROXY"] = _joined(direct, urlsplit(destination.url).hostname or "")
-    return result
+    return _reaching_directly(result, destination.url)
+
+
+def prepared_command(
+    arguments: Sequence[str],
+    environment: Mapping[str, str],
+    run: RunContext,
+    destination: Destination,
+    model_addresses: Mapping[str, str],
+) -> tuple[list[str], dict[str, str]]:
+    """The arguments and the environment of one run of a command. `model_addresses` are by variable.
+
+    For a tool that ignores a variable, `{{VARIABLE}}` in an argument becomes its address. Other braces stay.
+    """
+    variables = with_telemetry(environment, run, destination) | dict(model_addresses)
+    for url in model_addresses.values():
+        variables = _reaching_directly(variables, url)
+    addresses = {"OTEL_EXPORTER_OTLP_ENDPOINT": destination.url, **model_addresses}
+    return [PLACEHOLDER.sub(lambda match: addresses.get(match[1], match[0]), word) for word in arguments], variables
 
 
 def with_content(environment: Mapping[str, str]) -> dict[str, str]:
@@ -113,6 +127,15 @@ def with_content(environment: Mapping[str, str]) -> dict[str, str]:
     opt_in = () if chosen == "true" else (switches[_OPT_IN],)
     switches[_OPT_IN] = _joined(environment.get(_OPT_IN, ""), *opt_in, without={"gen_ai_unredacted_attributes"})
     return {**environment, **switches}
+
+
+def _reaching_directly(environment: dict[str, str], url: str) -> dict[str, str]:
+    """Clients obey the proxy variables, even for loopback."""
+    has_proxy = any(name.lower() in ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy") for name in environment)
+    direct = environment.get("no_proxy") or environment.get("NO_PROXY", "")
+    if not has_proxy or direct == "*":
+        return environment
+    return environment | dict.fromkeys(("no_proxy", "NO_PROXY"), _joined(direct, urlsplit(url).hostname or ""))
 
 
 def _set_pairs(environment: dict[str, str], name: str, pairs: Mapping[str, str]) -> None:

@@ -1,0 +1,41 @@
+"""Which run and trace a model call belongs to."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER
+
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-")
+# Claude Code's, Codex's and opencode's.
+_SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "x-opencode-session-id")
+
+
+@dataclass(frozen=True)
+class Place:
+    trace_id: str
+    parent_id: str
+    run_id: str | None = None
+    case_id: str | None = None
+    # A call's headers can't take it out of this run.
+    is_fixed: bool = False
+
+
+def session_of(headers: Mapping[str, str]) -> str:
+    return next((headers[name] for name in _SESSION_HEADERS if headers.get(name)), "")
+
+
+def place_of(headers: Mapping[str, str], own: Place | None) -> Place:
+    """`own` is the run that has the proxy to itself, if one has."""
+    run_id = headers.get(RUN_HEADER)
+    if own and (own.is_fixed or run_id in (None, own.run_id)):
+        place = own
+    else:
+        # Calls that belong together share a trace, so that their history is read and stored once.
+        digest = hashlib.sha256((run_id or session_of(headers) or secrets.token_hex()).encode()).hexdigest()
+        place = Place(digest[:32], digest[32:48], run_id, headers.get(CASE_HEADER))
+    if parent := _TRACEPARENT.match(headers.get("traceparent", "")):
+        return replace(place, trace_id=parent[1], parent_id=parent[2])
+    return place

@@ -1,0 +1,147 @@
+"""Whole runs: by `run --record-model`, by a Target's command, and by `serve`."""
+
+import json
+import os
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+from otel_bridge.processors.model.evidence import faults_of
+from otel_bridge.store import Store
+from tests.model_proxy import plain_agent
+from tests.model_proxy.providers import HEADERS, KEY, ask, completion, provider, recorded, recording
+from tests.support.evidence import finding_ids, story
+from tests.support.scripted_model import scripted_model
+from tests.support.server import cli, running_bridge
+from tests.target.agents.targets import invoke, sealed
+
+# Asks the model at the address in its argument, or in the variable that this names, and prints the reply.
+ASKING = """
+import json, os, sys, urllib.request
+url = os.environ.get(sys.argv[1], sys.argv[1]) + "/chat/completions"
+body = json.dumps({"messages": [{"role": "user", "content": "tea?"}]}).encode()
+request = urllib.request.Request(url, body, json.loads(os.environ.get("HEADERS", "{}")))
+print(json.load(urllib.request.urlopen(request))["choices"][0]["message"]["content"])
+"""
+AGENT = [sys.executable, "-c", ASKING]
+TOLD = ["user: tea?", "assistant: yes"]
+
+
+@pytest.fixture
+def model():
+    with provider(lambda call: call.reply(completion("yes"))) as upstream:
+        yield upstream
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*arguments, **variables):
+        output = tmp_path / "evidence.json"
+        options = ("--run-id", "run-1", "--data-dir", tmp_path / "data", "-o", output)
+        done = cli("run", *options, *arguments, env=os.environ | variables, input="tea")
+        assert done.returncode == 0, done.stderr
+        assert faults_of(output.read_text()) == []
+        return json.loads(output.read_text())
+
+    return run
+
+
+def everything_in(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.skipif(not (find_spec("openai") and find_spec("anthropic")), reason="needs the providers' clients")
+@pytest.mark.parametrize("streaming", ["whole", "stream"])
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+def test_a_plain_agent_gives_its_whole_conversation(run, api, streaming):
+    expected = [f"system: {plain_agent.SYSTEM}", f"user: {plain_agent.USER['content']}"]
+    for step in plain_agent.TURN["steps"]:
+        expected += [f"assistant: {step['assistant']['text']}"] if step["assistant"] else []
+        expected += [f"call {call['name']} {json.dumps(call['arguments'])}" for call in step["calls"]]
+        expected += [f"result {call['name']}" for call in step["calls"]]
+    with scripted_model() as scripted:
+        document = run(
+            *("--record-model", "--require", "captured", "--require", "no-gaps"),
+            *(sys.executable, plain_agent.__file__, api, streaming),
+            OPENAI_BASE_URL=scripted.base_url,
+            ANTHROPIC_BASE_URL=scripted.origin,
+            OPENAI_API_KEY=KEY,
+            ANTHROPIC_API_KEY=KEY,
+        )
+    assert [line.partition(":")[0] if line.startswith("result") else line for line in story(document)] == expected
+    assert all(call["marker"] in json.dumps(document) for step in plain_agent.TURN["steps"] for call in step["calls"])
+
+
+def test_the_variable_leads_through_the_proxy_to_what_it_named_whatever_proxy_the_agent_has(run, model):
+    variables = {"OPENAI_BASE_URL": f"{model.url}/v1", "http_proxy": "http://127.0.0.1:9"}
+    document = run("--record-model", *AGENT, "OPENAI_BASE_URL", **variables, no_proxy=model.url.removeprefix("http://"))
+    assert (story(document), model.calls[0].path) == (TOLD, "/v1/chat/completions")
+
+
+def test_another_provider_can_be_added_and_its_address_given_in_an_argument(run, model):
+    assert story(run("--upstream", f"OWN_URL={model.url}/own", *AGENT, "{{OWN_URL}}")) == TOLD
+    assert model.calls[0].path == "/own/chat/completions"
+
+
+def test_a_call_may_name_a_run_of_its_own_under_run(run, model):
+    headers = json.dumps({"X-AIBeat-Run-ID": "run-task-7"})
+    document = run("--wait", "0.5", "--upstream", "OWN_URL", *AGENT, "OWN_URL", OWN_URL=model.url, HEADERS=headers)
+    assert (document["run_id"], story(document)) == ("run-task-7", TOLD)
+
+
+@pytest.mark.parametrize(
+    ("upstream", "words"),
+    [("OWN_URL", "OWN_URL is not set"), ("OWN_URL=ftp://127.0.0.1", "OWN_URL: write an http"), ("a b", "VARIABLE=URL")],
+)
+def test_an_upstream_that_cannot_work_is_refused_before_a_run_begins(tmp_path, upstream, words):
+    done = cli("run", "--data-dir", tmp_path / "data", "--upstream", upstream, "true")
+    assert done.returncode and words in done.stderr
+    assert not (tmp_path / "data").exists()
+
+
+def test_a_targets_command_is_recorded_and_cannot_move_its_calls_to_another_run(tmp_path, model):
+    variables = {"OPENAI_BASE_URL": model.url, "HEADERS": json.dumps({"X-AIBeat-Run-ID": "run-elsewhere"})}
+    command = {"args": [*AGENT, "{{OPENAI_BASE_URL}}"], "record_model": True, "env": variables}
+    with running_bridge(tmp_path, {"target": {"command": command}}) as target:
+        for run_id in ("run-1", "run-2"):
+            assert invoke(target, run_id, "tea?").json()["final_response"] == "yes"
+            assert story(sealed(target, run_id)) == TOLD
+            assert target.report(run_id)["inference_spans"] == 1
+
+
+def test_a_call_that_outlasts_its_targets_time_is_in_the_sealed_run(tmp_path):
+    with provider(lambda call: call.rfile.read(1)) as silent:
+        command = {"args": [*AGENT, "OWN_URL"], "upstreams": {"OWN_URL": silent.url}}
+        with running_bridge(tmp_path, {"target": {"command": command, "timeout": "2s"}}) as target:
+            assert invoke(target, text="hello").status_code == 502
+            assert ("user: tea?" in story(sealed(target))) == bool(silent.calls)
+
+
+@pytest.mark.parametrize("carrier", ["Authorization", "x-api-key", "x-goog-api-key", "query"])
+def test_a_key_is_never_stored_and_is_masked_wherever_it_turns_up(tmp_path, carrier):
+    headers = {"X-AIBeat-Run-ID": "run-1"} | ({} if carrier == "query" else {carrier: f"Bearer {KEY}"})
+    replies = iter([(completion(f"I saw {KEY}."), 200), (json.dumps({"error": f"Who is {KEY}?"}).encode(), 401)])
+    with provider(lambda call: call.reply(*next(replies))) as upstream, recording(tmp_path, upstream.url) as client:
+        for _ in range(2):
+            ask(client, path="/chat/completions" + f"?key={KEY}" * (carrier == "query"), headers=headers)
+        document, _ = recorded(client, calls=2)
+        assert KEY.encode() not in everything_in(tmp_path) + json.dumps(document).encode()
+    assert story(document)[1].startswith("assistant: I saw [redacted:")
+
+
+def test_a_stand_in_for_a_key_masks_nothing(tmp_path):
+    with (
+        provider(lambda call: call.reply(completion("EMPTY"))) as upstream,
+        recording(tmp_path, upstream.url) as client,
+    ):
+        ask(client, headers=HEADERS | {"Authorization": "Bearer EMPTY"})
+        assert story(recorded(client)[0])[1] == "assistant: EMPTY"
+
+
+def test_serve_stores_the_last_calls_before_it_stops(tmp_path, model):
+    with recording(tmp_path, model.url) as client:
+        ask(client, headers={"traceparent": f"00-{'a' * 32}-{'b' * 16}-01"})
+    with Store(tmp_path) as store:
+        document, report = store.read(f"run-{'a' * 32}")
+    assert story(document) == TOLD and "run_not_ended" not in finding_ids(report)
