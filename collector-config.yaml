@@ -1,5 +1,6 @@
 # otel-bridge serve --config collector-config.yaml
-# These are the defaults, so `serve` runs the same with no file. ${env:NAME} and ${env:NAME:-default} work in values.
+# These are the defaults, so `serve` runs the same with no file.
+# ${NAME}, ${env:NAME}, ${env:NAME:-default} and ${file:PATH} work in values.
 # Every option is in docs/configuration.md.
 
 receivers:

@@ -21,6 +21,8 @@ _SIZE_BYTES = 4
 _SIGNAL_KEY = re.compile(rb'"resource_?([Ss]pans|[Ll]ogs|[Mm]etrics)"\s*:')
 _SIGNALS: dict[bytes, Signal] = {b"spans": "traces", b"logs": "logs"}
 _JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*["}]')
+# The first line may be the end of one, as `tail -c` leaves it.
+_LATER_JSON_LINE = re.compile(rb'\n\{\s*"resource')
 # The tag of a request's one field, its length, and the tag of one of that field's own.
 _PROTOBUF_START = re.compile(rb"\n[\x80-\xff]{0,4}[\x00-\x7f][\n\x12\x1a]")
 # The signals are alike down to the record. A span starts with its ids, a metric with its name, a log with neither.
@@ -33,7 +35,7 @@ _Found = Iterator[tuple[str, Export | UndecodableError]]
 def read_exports(stream: IO[bytes]) -> _Found:
     """Each export with its place in the file, or what is wrong there. A bad line or frame costs that one alone."""
     content = _Uncompressed(stream)
-    reader: io.BufferedReader[Any] = io.BufferedReader(content)
+    reader: io.BufferedReader[Any] = io.BufferedReader(content, _CHUNK_BYTES)
     head = reader.peek()
     try:
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -44,6 +46,8 @@ def read_exports(stream: IO[bytes]) -> _Found:
             yield from _json_exports(reader)
         elif _is_framed(head):
             yield from _framed_exports(reader)
+        elif _LATER_JSON_LINE.search(head) and not _PROTOBUF_START.match(head):
+            yield from _json_exports(reader)
         elif head.removeprefix(codecs.BOM_UTF8).strip():
             yield from _protobuf_export("", _read_up_to(reader))
     except UndecodableError as error:

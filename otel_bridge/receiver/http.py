@@ -2,8 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from functools import lru_cache
-from urllib.parse import urlsplit
 
 from starlette.types import Receive, Scope, Send
 
@@ -16,7 +14,7 @@ from otel_bridge.receiver.intake import Intake
 from otel_bridge.receiver.limits import MemoryShare
 from otel_bridge.receiver.refusals import Attempt, Reason, RefusedError
 from otel_bridge.receiver.responses import refusal_body, success_body
-from otel_bridge.web import is_loopback
+from otel_bridge.web import names_loopback
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 # Metrics are accepted and discarded, so that an SDK's default set-up prints no errors.
@@ -111,7 +109,7 @@ class HttpReceiver:
     def _check(self, request: ExportRequest) -> None:
         self._intake.authorise(request.headers.get("authorization"))
         # A web page can point a name of its own at 127.0.0.1.
-        if not self._intake.token and not _names_loopback(request.headers.get("host", "")):
+        if not self._intake.token and not names_loopback(request.headers.get("host", "")):
             message = "without an ingest token, the Host must be localhost or a loopback address"
             raise RefusedError(Reason.WRONG_HOST, message)
         if request.path not in SIGNALS:
@@ -145,11 +143,3 @@ async def _inflated(packed: bytes, coding: str, share: MemoryShare) -> bytes:
     except UndecodableError as error:
         raise RefusedError(Reason.UNDECODABLE, str(error)) from None
     return b"".join(pieces)
-
-
-@lru_cache(maxsize=16)
-def _names_loopback(host_header: str) -> bool:
-    try:
-        return is_loopback(urlsplit(f"//{host_header}").hostname or "")
-    except ValueError:
-        return False

@@ -62,3 +62,8 @@ def test_a_bad_frame_is_named_and_costs_nothing_else():
 def test_a_compressed_file_that_is_cut_short_gives_what_came_before_and_says_so(compress):
     records, [fault] = read(compress(b"\n".join(JSON) + b"\n") + compress(JSON[0])[:20])
     assert records == RECORDS and "corrupt or cut short" in fault
+
+
+def test_json_lines_may_start_in_the_middle_of_a_line():
+    records, [fault] = read(b"\n".join([JSON[0][-50:], *JSON]))
+    assert records == RECORDS and fault.startswith("line 1: ")
