@@ -1,6 +1,7 @@
 """`otel-bridge run`."""
 
 import errno
+import gc
 import os
 import secrets
 import shlex
@@ -8,6 +9,7 @@ import shutil
 import sys
 import time
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -120,6 +122,7 @@ def command(
             upstreams=upstreams_of(os.environ, upstreams) if record_model or upstreams else (),
             wait_seconds=wait_seconds,
             is_stored=not no_store,
+            meanwhile=lambda: quiet or import_module("otel_bridge.terminal"),
         )
         status, runs = launch(config, plan)
         if output:
@@ -142,6 +145,8 @@ def command(
             shortfall.show()
             # The command's own failure says more.
             status = status or shortfall.exit_code
+    # The interpreter then has less to search for garbage as it ends.
+    gc.freeze()
     sys.exit(status)
 
 

@@ -123,7 +123,7 @@ class _CallSpan:
             genai.SYSTEM: system,
             genai.INPUT: history,
             "gen_ai.tool.definitions": tools and tools[0],
-            SIDE_CALL_ATTRIBUTE: not tools and side_call_of(self.headers, settings, system, history),
+            SIDE_CALL_ATTRIBUTE: not tools and side_call_of(self.headers, settings, history),
         }
         for key in _HELD_BY_PROVIDER:
             if settings.get(key):

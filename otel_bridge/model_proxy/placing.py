@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-")
+OPENCODE_SESSION_HEADER = "x-opencode-session-id"
 # Claude Code's, Codex's and opencode's.
-_SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "x-opencode-session-id")
+_SESSION_HEADERS = ("x-claude-code-session-id", "session-id", OPENCODE_SESSION_HEADER)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +55,8 @@ class Launch:
     wait_seconds: float
     # Otherwise the store is a temporary one.
     is_stored: bool
+    # Called on another thread while the command runs, to load what the caller will need afterwards.
+    meanwhile: Callable[[], object]
 
 
 class Launched(NamedTuple):
@@ -137,6 +139,7 @@ class _Foreground(Agent):
                 from otel_bridge.server.shared_port import shared_port
 
                 await self.receivers.enter_async_context(shared_port(listener, self._intake))
+                await in_thread(self._plan.meanwhile)
                 status = await in_thread(process.wait)
                 self.has_ended = True
         finally:

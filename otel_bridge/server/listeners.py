@@ -35,13 +35,7 @@ async def start_http(
     with _explaining_tls(listener):
         server = HttpListener(app, cert_file, key_file, protocol)
     socket = listen(*listener.address)
-    serving = asyncio.create_task(server.serve([socket]))
-
-    async def stop() -> None:
-        server.should_exit = True
-        await serving
-
-    started.push_async_callback(stop)
+    await started.enter_async_context(server.serving(socket))
     return _url(listener, socket.getsockname()[1])
 
 

@@ -5,7 +5,7 @@ import contextlib
 import os
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 import uvicorn
@@ -31,7 +31,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 class HttpListener(uvicorn.Server):
-    """Run it with `await server.serve([socket])`, and stop it with `should_exit`. Signals are left to the caller."""
+    """Use `serving`, or `serve([socket])` until `should_exit` is set. Signals are left to the caller."""
 
     def __init__(
         self,
@@ -58,6 +58,24 @@ class HttpListener(uvicorn.Server):
         )
         config.load()
         super().__init__(config)
+
+    @contextlib.asynccontextmanager
+    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
+        """Serves in the background, and drains on leaving."""
+        task = asyncio.create_task(self.serve([listener]))
+        try:
+            yield
+        finally:
+            self.should_exit = True
+            if self.started and not (self.server_state.connections or self.server_state.tasks):
+                # There is nothing to drain, and uvicorn would pause twice all the same.
+                for server in self.servers:
+                    server.close()
+                listener.close()
+                task.cancel()
+            await asyncio.wait([task])
+            if not task.cancelled():
+                task.result()
 
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:

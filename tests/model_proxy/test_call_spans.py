@@ -191,12 +191,16 @@ def test_a_request_in_which_no_model_takes_a_turn_leaves_nothing(method, path, s
     assert step_of(path, {}, method=method, status=status) is None
 
 
-def test_a_side_call_is_marked_unless_it_offers_tools():
-    title = {"messages": [{"role": "system", "content": "You are a title generator. Be brief."}]}
+def test_a_side_call_is_known_by_its_form_and_never_offers_tools():
+    def purpose(path, request, **headers):
+        return step_of(path, {}, request, headers=headers).side_call
+
+    opencode = {"x-opencode-session-id": "ses_1"}
+    title = {"messages": [{"role": "user", "content": "Give this a title:"}, *QUESTION["messages"]]}
     routing = {"generationConfig": {"responseJsonSchema": {"properties": {"complexity_score": {}}}}}
-    quoting = {"messages": [{"role": "user", "content": "You are a title generator."}]}
-    requests = [(CHAT, title), (GEMINI, routing), (CHAT, title | {"tools": [{"name": "send"}]}), (CHAT, quoting)]
-    assert [bool(step_of(path, {}, request).side_call) for path, request in requests] == [True, True, False, False]
+    assert (purpose(CHAT, title, **opencode), purpose(GEMINI, routing)) == ("title", "routing")
+    assert not purpose(CHAT, title | {"tools": [{"name": "send"}]}, **opencode)
+    assert not purpose(CHAT, title) and not purpose(CHAT, QUESTION, **opencode)
 
 
 def test_calls_are_placed_by_trace_then_run_then_session():
