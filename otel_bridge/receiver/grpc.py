@@ -16,7 +16,7 @@ from otel_bridge.otlp import Signal
 from otel_bridge.otlp.peeking import HEAD_BYTES
 from otel_bridge.otlp.protos import GRPC_SERVICES
 from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER
-from otel_bridge.receiver.intake import Intake
+from otel_bridge.receiver.export_service import ExportService
 from otel_bridge.receiver.limits import MemoryShare
 from otel_bridge.receiver.refusals import Attempt, Reason, RefusedError
 from otel_bridge.receiver.responses import success_body
@@ -24,24 +24,24 @@ from otel_bridge.web import address_of
 from otel_bridge.web.listening import ListenError, listen
 
 _SERVICES: dict[str, Signal | None] = {
-    **{service: signal for signal, service in GRPC_SERVICES.items()},
+    **{grpc_service: signal for signal, grpc_service in GRPC_SERVICES.items()},
     "opentelemetry.proto.collector.metrics.v1.MetricsService": None,
 }
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
-def make_server(listener: Listener, intake: Intake) -> tuple[grpc.aio.Server, int]:
+def make_server(listener: Listener, service: ExportService) -> tuple[grpc.aio.Server, int]:
     """A server that is bound but not started, and its port. Call it on the event loop."""
     # gRPC would only say that binding failed, and log it too.
     listen(*listener.address).close()
     # With reuseport, a second server would silently share the port.
-    options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", intake.limits.max_bytes)]
+    options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", service.limits.max_bytes)]
     server = grpc.aio.server(options=options)
-    for service in _SERVICES:
+    for grpc_service in _SERVICES:
         # On the wire a unary call is a stream of one. Read as a stream, it is checked before its body is taken,
         # and one that gRPC refuses for its size is still seen.
-        handler: Any = grpc.stream_unary_rpc_method_handler(partial(_export, intake, service))
-        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, {"Export": handler})])
+        handler: Any = grpc.stream_unary_rpc_method_handler(partial(_export, service, grpc_service))
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(grpc_service, {"Export": handler})])
     address = address_of(*listener.address)
     try:
         if tls := listener.tls:
@@ -52,22 +52,22 @@ def make_server(listener: Listener, intake: Intake) -> tuple[grpc.aio.Server, in
         raise ListenError(f"can't listen on {address}: check the address, and the TLS files if there are any") from None
 
 
-async def _export(intake: Intake, service: str, stream: AsyncIterator[bytes], context: Any) -> bytes:
+async def _export(service: ExportService, grpc_service: str, stream: AsyncIterator[bytes], context: Any) -> bytes:
     metadata = dict(context.invocation_metadata() or ())
-    attempt = Attempt("grpc", f"/{service}/Export", None, metadata.get(RUN_HEADER), metadata.get(CASE_HEADER))
+    attempt = Attempt("grpc", f"/{grpc_service}/Export", None, metadata.get(RUN_HEADER), metadata.get(CASE_HEADER))
     try:
-        intake.authorise(metadata.get("authorization"))
-        body = await intake.limits.in_time(context.read())
+        service.authorise(metadata.get("authorization"))
+        body = await service.limits.in_time(context.read())
         if not isinstance(body, bytes):
-            raise intake.limits.too_large()
+            raise service.limits.too_large()
         attempt.head = body[:HEAD_BYTES]
-        with MemoryShare(intake.limits) as share:
+        with MemoryShare(service.limits) as share:
             share.grow(len(body))
-            signal = _SERVICES[service]
-            return success_body(signal, await intake.take(signal, body, attempt)) if signal else b""
+            signal = _SERVICES[grpc_service]
+            return success_body(signal, await service.take(signal, body, attempt)) if signal else b""
     except RefusedError as refusal:
         # gRPC cancels the call that it refused, and this handler with it.
-        await asyncio.shield(intake.report_refusal(refusal, attempt))
+        await asyncio.shield(service.report_refusal(refusal, attempt))
         await context.abort(_CODES[refusal.reason.value[1]], refusal.message, _trailers(refusal))
         raise
 

@@ -9,8 +9,8 @@ from otel_bridge.otlp import Signal, UndecodableError
 from otel_bridge.otlp.compression import CODINGS, inflate
 from otel_bridge.otlp.peeking import HEAD_BYTES
 from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER
+from otel_bridge.receiver.export_service import ExportService
 from otel_bridge.receiver.ingest import Outcome
-from otel_bridge.receiver.intake import Intake
 from otel_bridge.receiver.limits import MemoryShare
 from otel_bridge.receiver.refusals import Attempt, Reason, RefusedError
 from otel_bridge.receiver.responses import refusal_body, success_body
@@ -88,8 +88,8 @@ class ExportRequest:
 class HttpReceiver:
     """An ASGI application."""
 
-    def __init__(self, intake: Intake) -> None:
-        self._intake = intake
+    def __init__(self, service: ExportService) -> None:
+        self._service = service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = ExportRequest(scope, receive, send)
@@ -100,16 +100,16 @@ class HttpReceiver:
             return
         except RefusedError as refusal:
             if request.method == "POST" and "origin" not in request.headers:
-                await self._intake.report_refusal(refusal, await request.peek())
+                await self._service.report_refusal(refusal, await request.peek())
             else:
                 # A health check loses no evidence, and any web page can post plain text to loopback.
-                self._intake.list_refusal(refusal, request.attempt)
+                self._service.list_refusal(refusal, request.attempt)
             await request.refuse(refusal)
 
     def _check(self, request: ExportRequest) -> None:
-        self._intake.authorise(request.headers.get("authorization"))
+        self._service.authorise(request.headers.get("authorization"))
         # A web page can point a name of its own at 127.0.0.1.
-        if not self._intake.token and not names_loopback(request.headers.get("host", "")):
+        if not self._service.token and not names_loopback(request.headers.get("host", "")):
             message = "without an ingest token, the Host must be localhost or a loopback address"
             raise RefusedError(Reason.WRONG_HOST, message)
         if request.path not in SIGNALS:
@@ -122,11 +122,11 @@ class HttpReceiver:
             raise RefusedError(Reason.WRONG_TYPE, "the Content-Encoding must be gzip, zstd, zlib or deflate, or absent")
 
     async def _take(self, request: ExportRequest) -> Outcome:
-        with MemoryShare(self._intake.limits) as share:
-            body = await self._intake.limits.in_time(request.body(share))
+        with MemoryShare(self._service.limits) as share:
+            body = await self._service.limits.in_time(request.body(share))
             if not (signal := SIGNALS[request.path]):
                 return Outcome()
-            return await self._intake.take(signal, body, request.attempt, is_json=request.media_type == JSON)
+            return await self._service.take(signal, body, request.attempt, is_json=request.media_type == JSON)
 
 
 async def _inflated(packed: bytes, coding: str, share: MemoryShare) -> bytes:

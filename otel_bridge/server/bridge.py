@@ -30,18 +30,20 @@ class Bridge:
         """Serves on a thread of its own. On leaving, it drains and closes the store. Raises ListenError."""
         config = self.config
         with ExitStack() as started:
-            self.token, self.store, redactor, self.intake, self.metrics = started.enter_context(open_pipeline(config))
-            self.addresses = Addresses(ingest_token=self.intake.token, is_target=config.target is not None)
-            self.inspector = Inspector(self.store, self.token, self.addresses, self.intake.refusals)
+            self.token, self.store, redactor, self.export_service, self.metrics = started.enter_context(
+                open_pipeline(config)
+            )
+            self.addresses = Addresses(ingest_token=self.export_service.token, is_target=config.target is not None)
+            self.inspector = Inspector(self.store, self.token, self.addresses, self.export_service.refusals)
             self.target = config.target and Gateway(
-                config, self.token, self.store, redactor, self.addresses, self.intake.take_records
+                config, self.token, self.store, redactor, self.addresses, self.export_service.take_records
             )
             started.enter_context(self._serving_thread())
             yield self
 
     def api_app(self) -> ASGIApp:
         target, pages = self.target.routes() if self.target else (), self.inspector.routes()
-        return api_app(self.store, self.token, self.intake.refusals, self.metrics, target=target, pages=pages)
+        return api_app(self.store, self.token, self.export_service.refusals, self.metrics, target=target, pages=pages)
 
     @contextmanager
     def _serving_thread(self) -> Iterator[None]:
@@ -69,20 +71,20 @@ class Bridge:
                 thread.join()
 
     async def _serve(self, on_ready: Callable[[], None], stop: asyncio.Event) -> None:
-        receivers, intake, addresses = self.config.receivers, self.intake, self.addresses
+        receivers, export_service, addresses = self.config.receivers, self.export_service, self.addresses
         protocols = receivers.otlp.protocols
         # They stop in the opposite order, so the receivers outlast the runs that the API still serves.
         async with AsyncExitStack() as started:
             if protocols.grpc:
-                addresses.otlp_grpc_url = await start_otlp_grpc(protocols.grpc, intake, started)
+                addresses.otlp_grpc_url = await start_otlp_grpc(protocols.grpc, export_service, started)
             if protocols.http:
-                addresses.otlp_http_url = await start_otlp_http(protocols.http, intake, started)
+                addresses.otlp_http_url = await start_otlp_http(protocols.http, export_service, started)
             if receivers.model:
-                addresses.model_urls = await start_model_proxy(receivers.model, intake, started)
+                addresses.model_urls = await start_model_proxy(receivers.model, export_service, started)
             if self.target:
                 await self.target.start()
                 started.push_async_callback(self.target.stop)
-            api, app = self.config.exporters.evidence.api, noting_exports(self.api_app(), intake)
-            addresses.api_url = await start_http(api, app, noting_grpc(intake, "API"), started)
+            api, app = self.config.exporters.evidence.api, noting_exports(self.api_app(), export_service)
+            addresses.api_url = await start_http(api, app, noting_grpc(export_service, "API"), started)
             on_ready()
             await stop.wait()

@@ -20,7 +20,7 @@ from otel_bridge.config import Config
 from otel_bridge.model_proxy.upstreams import Upstream
 from otel_bridge.processors.inprocess.collector import EvidenceCollector
 from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.receiver.intake import Intake
+from otel_bridge.receiver.export_service import ExportService
 from otel_bridge.server.pipeline import open_pipeline
 from otel_bridge.store.owners import ownership
 from otel_bridge.store.waiting import WaitLimits
@@ -75,10 +75,10 @@ def launch(config: Config, plan: Launch) -> Launched:
     with ExitStack() as opened:
         folder = None if plan.is_stored else Path(opened.enter_context(tempfile.TemporaryDirectory()))
         own = _for_one_run(config, folder)
-        token, store, redactor, intake, _ = opened.enter_context(open_pipeline(own))
-        intake.default_ids = run.run_id, run.case_id
+        token, store, redactor, export_service, _ = opened.enter_context(open_pipeline(own))
+        export_service.default_ids = run.run_id, run.case_id
         environment = without_secrets(os.environ, config, token)
-        agent = _Foreground(plan, with_content(environment) if plan.capture_content else environment, intake)
+        agent = _Foreground(plan, with_content(environment) if plan.capture_content else environment, export_service)
         owner = opened.enter_context(ownership(store, own.exporters.evidence.data_dir))
         wait = WaitLimits(plan.wait_seconds, batch_seconds=plan.wait_seconds / 2)
         lifecycle = Lifecycle(agent=agent, store=store, redactor=redactor, owner=owner, wait=wait)
@@ -91,7 +91,7 @@ def launch(config: Config, plan: Launch) -> Launched:
             if not agent.has_ended:
                 raise ValueError(str(error)) from None
         # An agent may name runs of its own, and then what it did is in those.
-        others = sorted(intake.named_runs - {run.run_id, ""})
+        others = sorted(export_service.named_runs - {run.run_id, ""})
         runs = [found for name in (run.run_id, *others) if (found := store.read(name))]
     if len(runs) > 1 and not runs[0][1]["emitters"]:
         del runs[0]
@@ -120,8 +120,8 @@ class _Foreground(Agent):
 
     is_process = True
 
-    def __init__(self, plan: Launch, environment: Mapping[str, str], intake: Intake) -> None:
-        self._plan, self._environment, self._intake = plan, environment, intake
+    def __init__(self, plan: Launch, environment: Mapping[str, str], export_service: ExportService) -> None:
+        self._plan, self._environment, self._service = plan, environment, export_service
         self.processes: list[subprocess.Popen[bytes]] = []
         self.has_ended = False
         # They outlast `ask`, since telemetry may come after the command has ended.
@@ -130,7 +130,7 @@ class _Foreground(Agent):
     async def ask(self, text: str, run: RunContext, observe: EvidenceCollector) -> Answer:
         listener, url = private_port()
         self.receivers.enter_context(listener)
-        model = RecordedModel(self._plan.upstreams, self._intake.take_records)
+        model = RecordedModel(self._plan.upstreams, self._service.take_records)
         process = self._start(
             *prepared_command(self._plan.arguments, self._environment, run, Destination(url), model.addresses)
         )
@@ -138,7 +138,7 @@ class _Foreground(Agent):
             async with model.serving(run, observe, is_one_run=False):
                 from otel_bridge.server.shared_port import shared_port
 
-                await self.receivers.enter_async_context(shared_port(listener, self._intake))
+                await self.receivers.enter_async_context(shared_port(listener, self._service))
                 await in_thread(self._plan.meanwhile)
                 status = await in_thread(process.wait)
                 self.has_ended = True

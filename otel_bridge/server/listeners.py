@@ -8,24 +8,24 @@ from contextlib import AsyncExitStack, contextmanager
 from starlette.types import ASGIApp
 
 from otel_bridge.config.settings import Listener, ModelReceiver
+from otel_bridge.receiver.export_service import ExportService
 from otel_bridge.receiver.http import HttpReceiver
-from otel_bridge.receiver.intake import Intake
 from otel_bridge.receiver.wrong_port import noting_grpc
 from otel_bridge.web import address_of
 from otel_bridge.web.listening import DRAIN_SECONDS, HttpListener, ListenError, listen
 
 
-async def start_otlp_grpc(listener: Listener, intake: Intake, started: AsyncExitStack) -> str:
+async def start_otlp_grpc(listener: Listener, export_service: ExportService, started: AsyncExitStack) -> str:
     from otel_bridge.receiver.grpc import make_server
 
-    server, port = make_server(listener, intake)
+    server, port = make_server(listener, export_service)
     await server.start()
     started.push_async_callback(server.stop, DRAIN_SECONDS)
     return _url(listener, port)
 
 
-async def start_otlp_http(listener: Listener, intake: Intake, started: AsyncExitStack) -> str:
-    return await start_http(listener, HttpReceiver(intake), noting_grpc(intake, "OTLP/HTTP"), started)
+async def start_otlp_http(listener: Listener, export_service: ExportService, started: AsyncExitStack) -> str:
+    return await start_http(listener, HttpReceiver(export_service), noting_grpc(export_service, "OTLP/HTTP"), started)
 
 
 async def start_http(
@@ -39,7 +39,9 @@ async def start_http(
     return _url(listener, socket.getsockname()[1])
 
 
-async def start_model_proxy(receiver: ModelReceiver, intake: Intake, started: AsyncExitStack) -> dict[str, str]:
+async def start_model_proxy(
+    receiver: ModelReceiver, export_service: ExportService, started: AsyncExitStack
+) -> dict[str, str]:
     """Returns the URL that stands for each upstream."""
     from otel_bridge.model_proxy.serving import model_proxy
     from otel_bridge.model_proxy.upstreams import Upstream
@@ -53,7 +55,9 @@ async def start_model_proxy(receiver: ModelReceiver, intake: Intake, started: As
     token = receiver.token.get_secret_value() if receiver.token else None
     socket = started.enter_context(listen(*receiver.address))
     await started.enter_async_context(
-        model_proxy(socket, upstreams, intake.take_records, token=token, tls=tls, drain_seconds=DRAIN_SECONDS / 2)
+        model_proxy(
+            socket, upstreams, export_service.take_records, token=token, tls=tls, drain_seconds=DRAIN_SECONDS / 2
+        )
     )
     return {upstream.name: upstream.address_at(_url(receiver, socket.getsockname()[1])) for upstream in upstreams}
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from otel_bridge.config import Config, ConfigError
 from otel_bridge.metrics import Metrics
+from otel_bridge.receiver.export_service import ExportService
 from otel_bridge.receiver.ingest import Ingest
-from otel_bridge.receiver.intake import Intake
 from otel_bridge.redaction import Redactor
 from otel_bridge.server.background import jobs_of
 from otel_bridge.store import Store
@@ -19,7 +19,7 @@ class OpenPipeline(NamedTuple):
     token: str
     store: Store
     redactor: Redactor
-    intake: Intake
+    export_service: ExportService
     metrics: Metrics
 
 
@@ -38,9 +38,9 @@ def open_pipeline(config: Config) -> Iterator[OpenPipeline]:
         if config.service.workers > 1:
             from otel_bridge.receiver.workers import Workers
 
-            intake = Intake(receiver, Workers(config, ingest, token), metrics)
+            export_service = ExportService(receiver, Workers(config, ingest, token), metrics)
         else:
-            intake = Intake(receiver, ingest, metrics)
-        started.callback(intake.close)
+            export_service = ExportService(receiver, ingest, metrics)
+        started.callback(export_service.close)
         background.start()
-        yield OpenPipeline(token, store, ingest.redactor, intake, metrics)
+        yield OpenPipeline(token, store, ingest.redactor, export_service, metrics)

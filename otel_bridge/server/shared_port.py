@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
 from otel_bridge.config.settings import Listener
-from otel_bridge.receiver.intake import Intake
+from otel_bridge.receiver.export_service import ExportService
 from otel_bridge.server.listeners import start_otlp_grpc, start_otlp_http
 
 # gRPC opens with HTTP/2's preface, "PRI * HTTP/2.0". No HTTP/1 method starts so.
@@ -20,7 +20,7 @@ _ANY_PORT = Listener(endpoint="127.0.0.1:0")
 
 
 @asynccontextmanager
-async def shared_port(listener: socket.socket, intake: Intake) -> AsyncIterator[None]:
+async def shared_port(listener: socket.socket, export_service: ExportService) -> AsyncIterator[None]:
     """Passes each connection on to the receiver of its protocol. gRPC's is started by its first connection."""
     connections: set[asyncio.Task[None]] = set()
     grpc_url: asyncio.Task[str] | None = None
@@ -29,7 +29,7 @@ async def shared_port(listener: socket.socket, intake: Intake) -> AsyncIterator[
         nonlocal grpc_url
         if opening != _PREFACE:
             return http_url
-        grpc_url = grpc_url or asyncio.create_task(start_otlp_grpc(_ANY_PORT, intake, receivers))
+        grpc_url = grpc_url or asyncio.create_task(start_otlp_grpc(_ANY_PORT, export_service, receivers))
         return await asyncio.shield(grpc_url)
 
     async def connect(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -48,7 +48,7 @@ async def shared_port(listener: socket.socket, intake: Intake) -> AsyncIterator[
         task.add_done_callback(connections.discard)
 
     async with AsyncExitStack() as receivers:
-        http_url = await start_otlp_http(_ANY_PORT, intake, receivers)
+        http_url = await start_otlp_http(_ANY_PORT, export_service, receivers)
         server = await asyncio.start_server(accept, sock=listener)
         try:
             yield

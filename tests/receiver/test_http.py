@@ -159,7 +159,7 @@ def test_a_full_queue_asks_a_large_export_to_retry_and_still_takes_a_small_one(t
     limits = {"receivers.otlp.max_request_mib": 1, "receivers.otlp.max_queued_mib": 1}
     with running_bridge(tmp_path, limits) as bridge:
         with half_sent(bridge, 1 << 20, (1 << 20) - 1):
-            wait_for(lambda: bridge.bridge.intake.limits.queued_bytes == (1 << 20) - 1)
+            wait_for(lambda: bridge.bridge.export_service.limits.queued_bytes == (1 << 20) - 1)
             large = "traces", traces_body(one_call().spans * 500)
             reply = bridge.export(*large)
             bridge.send(one_call().exports())

@@ -31,7 +31,7 @@ _MAX_SHOWN_CHARS = 200
 _LOSES_DATA = (Reason.UNDECODABLE, Reason.TOO_LARGE, Reason.WRONG_TYPE, Reason.WRONG_PATH, Reason.TOO_SLOW)
 
 
-class Intake:
+class ExportService:
     """Use it on one event loop."""
 
     def __init__(self, settings: OtlpReceiver, ingest: "Ingest | Workers", metrics: Metrics) -> None:
