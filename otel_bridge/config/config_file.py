@@ -5,7 +5,6 @@ from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
@@ -18,24 +17,13 @@ class ConfigError(ValueError):
     """One line for each fault. It shows keys, never values."""
 
 
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """PyYAML would keep only the last of two equal keys."""
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.value in seen:
-                raise yaml.MarkedYAMLError(problem=f"the key {key.value} is there twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
 def load_config(path: Path | None = None, overrides: Mapping[str, object] | None = None) -> Config:
     """The defaults, under the file, under `overrides`: values by dotted key, of which None is skipped."""
     return _validated(_parse(path) if path else {}, overrides or {})
 
 
 def _validated(written: dict[str, Any], overrides: Mapping[str, object], text_keys: Set[str] = frozenset()) -> Config:
-    references = References(lambda text: yaml.load(text, _Loader), text_keys)
+    references = References(text_keys)
     try:
         tree = references.filled(written)
     except BadReferenceError as error:
@@ -57,20 +45,15 @@ def _validated(written: dict[str, Any], overrides: Mapping[str, object], text_ke
 
 
 def _parse(path: Path) -> dict[str, Any]:
+    # Most commands are given no file, and start sooner without PyYAML.
+    from otel_bridge.config.yaml_text import YamlError, parse_yaml
+
     try:
-        tree = yaml.load(path.read_bytes(), _Loader)
+        tree = parse_yaml(path.read_bytes())
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        # Its own message quotes the line, which may hold a secret.
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise ConfigError(f"{path}, line {line}: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError):
-        raise ConfigError(f"{path}: not YAML text in UTF-8, or nested too deeply") from None
-    except ValueError:
-        raise ConfigError(
-            f"{path}: a value in it looks like a date or a number and is none; put it in quotes"
-        ) from None
+    except YamlError as error:
+        raise ConfigError(f"{path}, line {error.line}: {error}" if error.line else f"{path}: {error}") from None
     if not isinstance(tree, dict | None):
         raise ConfigError(f"{path}: expected sections such as receivers and exporters")
     return tree or {}

@@ -2,12 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 # An escaped dollar, the start of a reference, or its end.
 _TOKEN = re.compile(r"(\$\$|\$\{|\})")
@@ -23,9 +21,9 @@ class BadReferenceError(ValueError):
 class References:
     """A value that is one reference alone may stand for a list or a section. All else is text, taken as it is."""
 
-    def __init__(self, parse: Callable[[str], Any], text_keys: Collection[str] = ()) -> None:
-        """`parse` reads YAML. The options in `text_keys` get text, whatever it looks like."""
-        self._parse, self._text_keys = parse, text_keys
+    def __init__(self, text_keys: Collection[str] = ()) -> None:
+        """The options in `text_keys` get text, whatever it looks like."""
+        self._text_keys = text_keys
         # The options at which a reference was read as a list or a section.
         self.structured_keys: set[str] = set()
 
@@ -40,18 +38,21 @@ class References:
         pieces = _pieces(value, key)
         text = "".join(pieces)
         is_one_reference = len(pieces) == 1 and value.startswith("${") and text != value
-        if not is_one_reference or key in self._text_keys or (structure := self._structure(text)) is None:
+        if not is_one_reference or key in self._text_keys or (structure := _structure(text)) is None:
             return text
         if includes >= _MAX_INCLUDES:
             raise BadReferenceError(f"{key}: its references go round in a circle")
         self.structured_keys.add(key)
         return self.filled(structure, key, includes + 1)
 
-    def _structure(self, text: str) -> Any:
-        with suppress(yaml.YAMLError, ValueError, RecursionError):
-            if isinstance(parsed := self._parse(text), dict | list):
-                return parsed
-        return None
+
+def _structure(text: str) -> Any:
+    from otel_bridge.config.yaml_text import YamlError, parse_yaml
+
+    with suppress(YamlError):
+        if isinstance(parsed := parse_yaml(text), dict | list):
+            return parsed
+    return None
 
 
 def _pieces(value: str, key: str) -> list[str]:
