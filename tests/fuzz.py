@@ -124,7 +124,11 @@ def fuzz_read(data):
             damage = {"body": _mutated(record.body, rng), "parent_id": other.span_id, "error": "failed"}
             setattr(record, field, damage.get(field, getattr(other, field)))
     batches = BatchReader(REDACTOR).read(records)
-    steps = [step for batch in batches for step in chunks.unpack([chunks.pack(batch.steps, b"", None).body])]
+    steps = [
+        step
+        for batch in batches
+        for step in chunks.Unpacker().steps(chunks.Packer(batch.steps).chunk(chunks.ItemPlaces()).body, 0)
+    ]
     check(run := Run("run-1", steps))
     assert Run("run-1", rng.sample(steps * 2, len(steps) * 2)).document == run.document
 

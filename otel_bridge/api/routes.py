@@ -10,7 +10,7 @@ from starlette.routing import BaseRoute, Route
 
 from otel_bridge.api.queries import EventsQuery, EvidenceQuery, QueryError, RunsQuery, query_of
 from otel_bridge.store import Store, StoreUnavailableError
-from otel_bridge.store.waiting import wait_until_ended
+from otel_bridge.store.waiting import document_once_ended
 from otel_bridge.web.blocking import in_thread
 from otel_bridge.web.replies import error_response, has_token, json_response
 
@@ -49,7 +49,7 @@ def read_routes(store: Store, token: str) -> list[Route]:
     async def evidence(request: Request) -> Response:
         run_id = request.path_params["run_id"]
         if request.scope["query_string"] and (seconds := query_of(request, EvidenceQuery).wait):
-            await wait_until_ended(store, run_id, seconds)
+            return _found(await document_once_ended(store, run_id, seconds))
         return _found(await in_thread(store.document, run_id))
 
     async def report(request: Request) -> Response:

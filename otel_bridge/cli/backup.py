@@ -17,9 +17,7 @@ from otel_bridge.cli.run_choice import RunLocation
 def command(folder: Path, **place: Any) -> None:
     """Copy the SQLite store into FOLDER, which then works as a --data-dir. The bridge may be running."""
     from otel_bridge.store import Store
-    from otel_bridge.store.database import FILE_NAME
 
     with plain_errors(), Store(RunLocation(**place).stores()[0]) as store:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        store.database.back_up(folder / FILE_NAME)
+        store.back_up(folder)
     click.echo(f"Backed up to {folder}.")

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from otel_bridge.config.settings import OtlpExporter
 from otel_bridge.forwarding.senders import TIMEOUT_SECONDS, Delivery, GrpcSender, HttpSender, Verdict
 from otel_bridge.metrics import Metrics
-from otel_bridge.store import Store, outbox
+from otel_bridge.store import Store
 from otel_bridge.store.outbox import Parcel
-from otel_bridge.store.writing import now_ms
 
 _log = logging.getLogger(__name__)
 # Under the 4 MiB that a gRPC server takes by default.
@@ -21,18 +20,15 @@ _POLL_SECONDS, _MAX_BACKOFF_SECONDS, _MAX_WAIT_SECONDS = 0.5, 30, 600
 class Forwarder:
     def __init__(self, settings: OtlpExporter, store: Store, metrics: Metrics) -> None:
         self._sender = GrpcSender(settings) if settings.protocol == "grpc" else HttpSender(settings)
-        self._database, self._metrics = store.database, metrics
+        self._outbox, self._metrics = store.outbox, metrics
         self._delay_ms = round(settings.delay.total_seconds() * 1000)
         self._backoff_seconds = _POLL_SECONDS
         metrics.outbox_parts.read = self._waiting
 
     def forward(self) -> float:
         """Sends one round, and returns the seconds until the next."""
-        with self._database.read() as connection:
-            if not outbox.has_due(connection, now_ms(), self._delay_ms):
-                return _POLL_SECONDS
-        with self._database.write() as connection:
-            parcels = outbox.lease(connection, now_ms(), self._delay_ms, _LEASE_MS, _REQUEST_BYTES)
+        if not (parcels := self._outbox.lease(self._delay_ms, _LEASE_MS, _REQUEST_BYTES)):
+            return _POLL_SECONDS
         answers = [
             self._send([parcel for parcel in parcels if parcel.signal == signal]) for signal in ("traces", "logs")
         ]
@@ -41,8 +37,7 @@ class Forwarder:
             return 0
         self._backoff_seconds = min(self._backoff_seconds * 2, _MAX_BACKOFF_SECONDS)
         pause = min(max(self._backoff_seconds * random.uniform(0.8, 1.2), failures[0].wait_seconds), _MAX_WAIT_SECONDS)
-        with self._database.write() as connection:
-            outbox.set_lease(connection, parcels, now_ms() + round(pause * 1000))
+        self._outbox.postpone(parcels, round(pause * 1000))
         _log.warning("forwarding failed (%s); the data is kept", failures[0].detail)
         # A back end that takes one signal and not the other must still get that one.
         return pause if len(failures) == len({parcel.signal for parcel in parcels}) else 0
@@ -59,14 +54,12 @@ class Forwarder:
             return self._send(parcels[:half]) or self._send(parcels[half:])
         if answer.detail:
             _log.warning("the back end refused forwarded data for good (%s)", answer.detail)
-        with self._database.write() as connection:
-            outbox.remove(connection, parcels)
+        self._outbox.remove(parcels)
         self._metrics.forwarded.inc(len(parcels), answer.verdict.value)
         return None
 
     def _waiting(self) -> float:
-        with self._database.read() as connection:
-            return outbox.count(connection)
+        return self._outbox.count()
 
     def close(self) -> None:
         self._sender.close()

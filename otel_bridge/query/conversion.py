@@ -9,7 +9,7 @@ from otel_bridge.otlp.files import read_exports
 from otel_bridge.processors.assembled_run import Run, split_runs
 from otel_bridge.processors.masking.batches import BatchReader
 from otel_bridge.processors.masking.masker import sweep_steps
-from otel_bridge.processors.model.attribution import runs_of
+from otel_bridge.processors.masking.scope import Scopes
 from otel_bridge.processors.model.steps import Step
 from otel_bridge.redaction import RedactionSettings, Redactor, Secret, Sweeper
 
@@ -30,7 +30,7 @@ class Conversion:
         self._reader = BatchReader(self._redactor)
         self._headers = run_id, case_id
         self._traces: dict[str, list[Step]] = {}
-        self._learned: dict[str, set[Secret]] = {}
+        self._scopes = Scopes()
 
     def add(self, stream: IO[bytes]) -> list[str]:
         """Returns what could not be read. The rest is kept."""
@@ -48,20 +48,16 @@ class Conversion:
         """Raises UndecodableError."""
         for batch in self._reader.read(decode(Export(export.signal, export.body, export.is_json, *self._headers))):
             self._traces.setdefault(batch.key, []).extend(batch.steps)
-            if batch.learned:
-                self._learned.setdefault(batch.key, set()).update(batch.learned)
+            self._scopes.add(batch.key, batch.steps, batch.learned)
 
     def runs(self) -> Iterator[Run]:
         """In order of their start."""
-        known: dict[str, set[Secret]] = {}
-        for trace, learned in self._learned.items():
-            for run_id in set(runs_of(self._traces[trace])):
-                known.setdefault(run_id, set()).update(learned)
         runs, strays = split_runs(self._traces.values())
-        for run_id in sorted(
-            runs, key=lambda run_id: (min(step.start_ns or step.end_ns for step in runs[run_id]), run_id)
-        ):
-            steps = runs[run_id]
-            if run_id in known:
-                steps = sweep_steps(steps, Sweeper(self._redactor.key, known[run_id]))
-            yield Run(run_id, steps, strays=strays.get(run_id, ()))
+        starts = {run_id: min(step.start_ns or step.end_ns for step in steps) for run_id, steps in runs.items()}
+        sweepers: dict[frozenset[Secret], Sweeper] = {}
+        for run_id in sorted(runs, key=lambda run_id: (starts[run_id], run_id)):
+            steps, of_others, sweeper = runs[run_id], strays.get(run_id, []), None
+            if known := self._scopes.secrets_of(run_id):
+                sweeper = sweepers.get(known) or sweepers.setdefault(known, Sweeper(self._redactor.key, known))
+                steps, of_others = sweep_steps(steps, sweeper), sweep_steps(of_others, sweeper)
+            yield Run(run_id, steps, strays=of_others, sweeper=sweeper)

@@ -10,6 +10,7 @@ from otel_bridge.config import Config
 from otel_bridge.config.settings import Retention
 from otel_bridge.forwarding.file_exporter import export_documents
 from otel_bridge.metrics import Metrics
+from otel_bridge.private_files import make_private_folder
 from otel_bridge.store import Store, StoreError
 
 _log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ def jobs_of(config: Config, store: Store, metrics: Metrics) -> BackgroundJobs:
     if (retention := exporters.evidence.retention) != Retention():
         jobs["retention"] = partial(_retain, retention, store, metrics)
     if exporters.file:
-        exporters.file.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(exporters.file.directory)
         at_exit.append(jobs.setdefault("file exporter", partial(export_documents, store, exporters.file.directory)))
     if exporters.otlp:
         from otel_bridge.forwarding.forwarder import Forwarder
@@ -79,14 +80,14 @@ def _retain(retention: Retention, store: Store, metrics: Metrics) -> float:
 
 
 class _Tidying:
-    """Empties the log of rewritten rows; and while nothing else is going on, keeps the list of runs ready."""
+    """Takes up a dead process's sweeps; and while nothing else is going on, keeps the list of runs ready."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._clock, self._cpu = time.monotonic(), time.process_time()
 
     def __call__(self) -> float:
-        self._store.database.truncate_log()
+        self._store.resume_sweeps()
         clock, cpu = time.monotonic(), time.process_time() - time.thread_time()
         is_idle = cpu - self._cpu < _IDLE_LOAD * (clock - self._clock)
         self._clock, self._cpu = clock, cpu

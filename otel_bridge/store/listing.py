@@ -1,24 +1,33 @@
 """The list of runs, newest first. Each run's summary is kept, and made again once the run has changed."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Row, Select, and_, bindparam, or_, select, true
 
 from otel_bridge.errors import StoreUnavailableError
 from otel_bridge.processors.model.contract import timestamp
 from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.store.database import Database
-from otel_bridge.store.tables import State, runs
+from otel_bridge.store.database import Database, SqlConnection
 
 Summary = dict[str, Json]
 MAX_PAGE = 500
 _MAX_NAMES = 200
-_STALE = runs.c.version != runs.c.summary_version
-_SAVE = runs.update().where(runs.c.id == bindparam("row"), runs.c.version == bindparam("seen"))
+_NO_CURSOR = 2**63 - 1
+_SAVE_WAIT_SECONDS = 0.05
+_VERSION = "(SELECT version FROM scopes WHERE scopes.id = runs.scope)"
+_MEMBERS = "SELECT name FROM members WHERE members.scope IN (?*)"
+_ROWS = f"SELECT id, run_id, {_VERSION}, summary_version, first_arrival_ms, summary FROM runs WHERE state != 'deleted'"
+_STALE_SCOPES = "SELECT id FROM scopes WHERE version != summarised AND last_arrival_ms <= ? ORDER BY id DESC LIMIT ?"
+_STALE_ROWS = f"{_ROWS} AND run_id IN ({_MEMBERS}) AND summary_version != {_VERSION} LIMIT ?"
+_SAVE = f"""UPDATE runs SET summary_version = ?, case_id = ?, status = ?, started_at = ?, names = ?, summary = ?
+    WHERE id = ? AND ? = {_VERSION}"""
+_MARK_SUMMARISED = """UPDATE scopes SET summarised = version WHERE id IN (?*) AND NOT EXISTS (
+    SELECT 1 FROM members JOIN runs ON run_id = name
+    WHERE members.scope = scopes.id AND state != 'deleted' AND summary_version != scopes.version)"""
 
 
 @dataclass(frozen=True)
@@ -41,16 +50,21 @@ class RunFilter:
             and (self.until is None or summary["started_at"] < self.until)
         )
 
-    def narrowing(self) -> ColumnElement[bool]:
-        """True for every current summary that it accepts, and few others."""
-        names = [msgspec.json.encode(name).decode() for name in (self.emitter, self.tool) if name]
-        equal = [(runs.c.status, self.status), (runs.c.case_id, self.case_id)]
-        return and_(
-            runs.c.started_at >= self.since if self.since else true(),
-            runs.c.started_at < self.until if self.until else true(),
-            *(column == value.replace("\0", "") for column, value in equal if value),
-            *(runs.c.names.contains(name, autoescape=True) for name in names),
-        )
+    def narrowing(self) -> tuple[str, list[object]]:
+        """A condition and its parameters: true for every current summary that it accepts, and few others."""
+        tests = [
+            ("started_at >= ?", self.since),
+            ("started_at < ?", self.until),
+            ("status = ?", self.status),
+            ("case_id = ?", self.case_id),
+            *(("names LIKE ? ESCAPE '!'", _containing(name)) for name in (self.emitter, self.tool) if name),
+        ]
+        given = [(test, value.replace("\0", "")) for test, value in tests if value]
+        return " AND ".join(["status IS NOT NULL", *(test for test, _ in given)]), [value for _, value in given]
+
+
+def _containing(name: str) -> str:
+    return "%" + re.sub("[%_!]", r"!\g<0>", msgspec.json.encode(name).decode()) + "%"
 
 
 @dataclass(frozen=True)
@@ -77,54 +91,79 @@ def summarise(document: dict[str, Json], report: dict[str, Json]) -> Summary:
     }
 
 
+class _Row(NamedTuple):
+    id: int
+    run_id: str
+    version: int
+    summary_version: int
+    first_arrival_ms: int
+    summary: str | None
+
+
 class Listing:
     def __init__(self, database: Database, summary_of: Callable[[str], Summary | None]) -> None:
         self._database, self._summary_of = database, summary_of
 
     def page(self, wanted: RunFilter, cursor: int | None, limit: int) -> Page:
-        query = self._rows().where(or_(_STALE, and_(wanted.narrowing(), runs.c.status.is_not(None)))).limit(limit + 1)
+        narrowing, parameters = wanted.narrowing()
+        query = f"{_ROWS} AND id < ? AND (({narrowing}) OR summary_version != {_VERSION}) ORDER BY id DESC LIMIT ?"
         found: list[tuple[int, Summary]] = []
+        before = _NO_CURSOR if cursor is None else cursor
         while len(found) <= limit:
-            with self._database.read() as connection:
-                rows = connection.execute(query if cursor is None else query.where(runs.c.id < cursor)).all()
+            with self._database.read(snapshot=False) as connection:
+                rows = [_Row(*row) for row in connection.rows(query, before, *parameters, limit + 1)]
             found += [(row_id, summary) for row_id, summary in self._current(rows) if wanted.accepts(summary)]
             if len(rows) <= limit:
                 break
-            cursor = rows[-1].id
+            before = rows[-1].id
         return Page([summary for _, summary in found[:limit]], found[limit - 1][0] if len(found) > limit else None)
 
     def refresh(self, limit: int, quiet_since_ms: int) -> int:
-        """Summarises changed runs ahead of the next listing. Returns how many."""
+        """Summarises changed runs ahead of the next listing. Returns 0 once none is left."""
         with self._database.read() as connection:
-            rows = connection.execute(
-                self._rows().where(_STALE, runs.c.last_arrival_ms <= quiet_since_ms).limit(limit)
-            ).all()
-        self._current(rows)
-        return len(rows)
+            if not (scopes := connection.column(_STALE_SCOPES, quiet_since_ms, limit)):
+                return 0
+            rows = [_Row(*row) for row in connection.rows(_STALE_ROWS, scopes, limit)]
+        self._save(self._remade(rows), scopes)
+        return len(rows) or len(scopes)
 
-    @staticmethod
-    def _rows() -> Select[Any]:
-        columns = (runs.c.run_id, runs.c.version, runs.c.summary_version, runs.c.first_arrival_ms, runs.c.summary)
-        return select(runs.c.id, *columns).where(runs.c.state != State.DELETED.value).order_by(runs.c.id.desc())
-
-    def _current(self, rows: Sequence[Row[Any]]) -> list[tuple[int, Summary]]:
-        summaries, updates = [], []
+    def _current(self, rows: Sequence[_Row]) -> list[tuple[int, Summary]]:
+        summaries: dict[_Row, Summary | None] = {}
         for row in rows:
-            if row.version == row.summary_version:
-                summary = msgspec.json.decode(row.summary)
-            else:
-                if summary := self._summary_of(row.run_id):
-                    summary["received_at"] = timestamp(row.first_arrival_ms * 1_000_000)
-                columns = {key: summary and summary[key] for key in ("case_id", "status", "started_at")}
-                columns["names"] = summary and msgspec.json.encode(summary["emitters"] + summary["tools"]).decode()
-                text = summary and msgspec.json.encode(summary).decode()
-                updates.append(
-                    {"row": row.id, "seen": row.version, "summary_version": row.version, "summary": text, **columns}
-                )
+            if row.version == row.summary_version and row.summary:
+                # A damaged one is made again.
+                with suppress(msgspec.DecodeError):
+                    summaries[row] = msgspec.json.decode(row.summary, type=Summary)
+        if remade := self._remade([row for row in rows if row not in summaries]):
+            summaries |= remade
+            # The list is right without them, so neither a full disk nor a long write may hold it up.
+            with suppress(StoreUnavailableError):
+                self._save(remade, [])
+        return [(row.id, summary) for row in rows if (summary := summaries[row])]
+
+    def _remade(self, rows: Sequence[_Row]) -> dict[_Row, Summary | None]:
+        summaries = {row: self._summary_of(row.run_id) for row in rows}
+        for row, summary in summaries.items():
             if summary:
-                summaries.append((row.id, summary))
-        if updates:
-            # The list is right without them, so a full disk must not stop it.
-            with suppress(StoreUnavailableError), self._database.write() as connection:
-                connection.execute(_SAVE, updates)
+                summary["received_at"] = timestamp(row.first_arrival_ms * 1_000_000)
         return summaries
+
+    def _save(self, summaries: dict[_Row, Summary | None], scopes: list[int]) -> None:
+        updates = [(row.version, *_columns(summary), row.id, row.version) for row, summary in summaries.items()]
+        with self._database.write(_SAVE_WAIT_SECONDS) as connection:
+            connection.execute_many(_SAVE, updates)
+            if scopes:
+                connection.execute(_MARK_SUMMARISED, scopes)
+
+
+def _columns(summary: Summary | None) -> tuple[str | None, ...]:
+    if not summary:
+        return (None,) * 5
+    names, whole = (msgspec.json.encode(part).decode() for part in (summary["emitters"] + summary["tools"], summary))
+    return summary["case_id"], summary["status"], summary["started_at"], names, whole
+
+
+def forget_summaries(connection: SqlConnection, scope_ids: list[int]) -> None:
+    """For when they may hold what a sweep has just masked."""
+    forget = "UPDATE runs SET status = NULL, names = NULL, summary = NULL"
+    connection.execute(f"{forget} WHERE summary IS NOT NULL AND run_id IN ({_MEMBERS})", scope_ids)

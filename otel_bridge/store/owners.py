@@ -7,23 +7,26 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
-from sqlalchemy import func, select
-
+from otel_bridge.private_files import make_private_folder
 from otel_bridge.processors.masking.batches import Batch
-from otel_bridge.processors.model.steps import Kind, Loss, Note, Step
-from otel_bridge.store.database import Database
+from otel_bridge.processors.model.steps import Loss, Note, notice
+from otel_bridge.store.sqlite import Sqlite
 from otel_bridge.store.store import Store
+
+if TYPE_CHECKING:
+    from otel_bridge.store.postgresql import Postgresql
 
 _log = logging.getLogger(__name__)
 _REPLICA = re.compile(r"replica-([0-9a-f]{15})")
 
 
 @contextmanager
-def ownership(store: Store, data_dir: Path) -> Iterator[str]:
+def ownership(store: Store, data_dir: Path | None) -> Iterator[str]:
     """Seals the runs that dead bridges left, and gives the name under which this one reserves its own."""
     database = store.database
-    owner = Owner(data_dir) if database.is_sqlite else Replica(database)
+    owner = Owner(data_dir) if isinstance(database, Sqlite) else Replica(cast("Postgresql", database))
     with closing(owner):
         seal_interrupted(store, owner.is_gone)
         yield owner.name
@@ -32,21 +35,14 @@ def ownership(store: Store, data_dir: Path) -> Iterator[str]:
 class Replica:
     """As `Owner`, across machines: an advisory lock, which PostgreSQL frees when its session ends."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: "Postgresql") -> None:
         key = secrets.randbits(60)
         self.name = f"replica-{key:015x}"
         self._database, self._held = database, ExitStack()
-        session = self._held.enter_context(database.read())
-        # The pool would keep the session, and so the lock.
-        self._held.callback(session.invalidate)
-        session.execute(select(func.pg_advisory_lock(key)))
-        session.commit()
+        self._held.enter_context(database.holding(key))
 
     def is_gone(self, name: str) -> bool:
-        if not (match := _REPLICA.fullmatch(name)):
-            return False
-        with self._database.read() as connection:
-            return bool(connection.scalar(select(func.pg_try_advisory_xact_lock(int(match[1], 16)))))
+        return bool((match := _REPLICA.fullmatch(name)) and not self._database.is_held(int(match[1], 16)))
 
     def close(self) -> None:
         self._held.close()
@@ -61,7 +57,7 @@ class Owner:
         self._folder = data_dir and data_dir / "owners"
         self._lock = None
         if self._folder:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private_folder(self._folder)
             self._lock = _locked(self._folder / self.name)
 
     def is_gone(self, name: str) -> bool:
@@ -100,7 +96,7 @@ def seal_interrupted(store: Store, is_gone: Callable[[str], bool]) -> list[str]:
     for run_id in run_ids:
         # It has no time, so that the run doesn't seem to have lasted until now.
         note = Note(Loss.INTERRUPTED, "the Target stopped before the run ended.")
-        store.write([Batch([Step("", "", "", 0, 0, Kind.NOTICE, run_id, notes=(note,))])])
+        store.write([Batch(run_id, [notice(note, run_id=run_id)])])
         store.seal(run_id)
         _log.warning("%s was cut off when the Target stopped, and is sealed as interrupted", run_id)
     return run_ids

@@ -1,89 +1,95 @@
 """Sealed runs. Later records change nothing in a sealed document, but to mask a newly known secret."""
 
-from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import msgspec
-from sqlalchemy import Connection, select
 
-from otel_bridge.processors.assembled_run import Run
-from otel_bridge.processors.assembly.events import renumber
-from otel_bridge.processors.assembly.fitting import fit
+from otel_bridge.processors.assembled_run import Run, refitted
 from otel_bridge.processors.assembly.tree import distinct
 from otel_bridge.processors.masking.masker import sweep_data
 from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.processors.report.findings import late_records
 from otel_bridge.redaction import Sweeper
-from otel_bridge.store.chunks import zstd
+from otel_bridge.store.blobs import compress, decoded, decompress
+from otel_bridge.store.database import SqlConnection
+from otel_bridge.store.learned import Learned
 from otel_bridge.store.loading import StoredRun
-from otel_bridge.store.tables import State, runs, seals
+from otel_bridge.store.scoping import ScopeChanges, now_ms
+from otel_bridge.store.tables import State
+
+# The evidence document and the capture report.
+Evidence = tuple[dict[str, Json], dict[str, Json]]
+
+SEALED = {"sealed": True, "ended": True}
+# What a report holds in the agent's words. The rest is counts, ids and our own names.
+_SWEPT_IN_REPORTS = ("findings", "warning", "timeline", "labels", "models", "agents", "emitters", "secret_flows")
+_IS_LATE = "SELECT 1 FROM links JOIN chunks ON chunks.trace = links.trace WHERE run_id = ? AND id > ? LIMIT 1"
 
 
-def _packed(value: Json) -> bytes:
-    return zstd.compress(msgspec.json.encode(value))
+@dataclass(frozen=True, repr=False)
+class Seal:
+    """Its methods raise DamagedRowError."""
+
+    last_chunk: int
+    source: str
+    packed_document: bytes
+    packed_report: bytes
+
+    def document(self, pending: Sweeper | None) -> bytes:
+        return msgspec.json.encode(self.evidence(pending)[0]) if pending else decompress(self.packed_document)
+
+    def evidence(self, pending: Sweeper | None) -> Evidence:
+        stored = decoded(self.packed_document, msgspec.json.decode), decoded(self.packed_report, msgspec.json.decode)
+        return (pending and _swept(*stored, pending)) or stored
+
+    def swept(self, sweeper: Sweeper) -> "Seal | None":
+        """None if it holds no copy."""
+        evidence = _swept(*self.evidence(None), sweeper)
+        return _seal(self.last_chunk, self.source, *evidence) if evidence else None
 
 
-def _unpacked(blob: bytes) -> Json:
-    return msgspec.json.decode(zstd.decompress(blob))
+def _seal(last_chunk: int, source: str, document: Json, report: Json) -> Seal:
+    return Seal(last_chunk, source, compress(msgspec.json.encode(document)), compress(msgspec.json.encode(report)))
 
 
-def seal(connection: Connection, stored: StoredRun, run: Run, source: str) -> None:
-    row = {"run_id": run.run_id, "last_chunk": stored.last_chunk, "source": source, "exported": False}
-    packed = {"document": _packed(run.document), "report": _packed(run.report | {"sealed": True, "ended": True})}
-    connection.execute(seals.insert(), row | packed)
-    sealed = runs.update().where(runs.c.run_id == run.run_id)
-    connection.execute(sealed.values(state=State.SEALED.value, version=runs.c.version + 1))
-
-
-def sealed_document(connection: Connection, run_id: str) -> bytes | None:
-    blob = connection.scalar(select(seals.c.document).where(seals.c.run_id == run_id))
-    return blob and zstd.decompress(blob)
-
-
-def export_sealed(connection: Connection, write: Callable[[str, bytes], None], limit: int) -> None:
-    """Hands over documents that are new or newly masked. Under the write lock, so that none is masked meanwhile."""
-    for run_id in unexported(connection, limit):
-        write(run_id, sealed_document(connection, run_id) or b"")
-        connection.execute(seals.update().where(seals.c.run_id == run_id), {"exported": True})
-
-
-def unexported(connection: Connection, limit: int) -> Sequence[str]:
-    return connection.scalars(select(seals.c.run_id).where(seals.c.exported.is_(False)).limit(limit)).all()
-
-
-def as_sealed(connection: Connection, stored: StoredRun, *, late: bool) -> Run | None:
-    """The run from the steps that it was sealed with, or with the late ones too."""
-    seal = connection.execute(select(seals.c.last_chunk, seals.c.source).where(seals.c.run_id == stored.run_id)).first()
-    return stored.assemble(None if late else seal.last_chunk, seal.source) if seal else None
-
-
-def sealed_report(connection: Connection, stored: StoredRun) -> dict[str, Json] | None:
-    query = select(seals.c.last_chunk, seals.c.report).where(seals.c.run_id == stored.run_id)
-    if not (seal := connection.execute(query).first()):
-        return None
-    report: dict[str, Json] = _unpacked(seal.report)
-    if stored.last_chunk > seal.last_chunk and (
-        late := len(distinct(stored.steps()[0])) - len(distinct(stored.steps(seal.last_chunk)[0]))
-    ):
-        finding = late_records(stored.run_id, late)
-        report["losses"]["late_records"] = late
-        report["findings"].append(finding.as_json())
-        report["warning"] = f"{report['warning'] or ''} {finding.message}".strip()
-    return report
-
-
-def sweep_sealed(connection: Connection, run_id: str, sweeper: Sweeper) -> bool:
-    """Returns whether anything was masked."""
-    if not (
-        seal := connection.execute(select(seals.c.document, seals.c.report).where(seals.c.run_id == run_id)).first()
-    ):
-        return False
-    document, report = _unpacked(seal.document), _unpacked(seal.report)
+def _swept(document: dict[str, Json], report: dict[str, Json], sweeper: Sweeper) -> Evidence | None:
     events = [event | {"data": sweep_data(event["data"], sweeper)} for event in document["events"]]
-    swept_report = report | {key: sweeper.value(report[key]) for key in ("findings", "warning", "timeline")}
+    swept_report = report | {key: sweeper.value(report[key]) for key in _SWEPT_IN_REPORTS if key in report}
     if events == document["events"] and swept_report == report:
+        return None
+    return refitted(document | {"events": events}, swept_report)
+
+
+def seal_of(stored: StoredRun, run: Run, source: str) -> Seal:
+    return _seal(stored.last_chunk, source, run.document, run.report | SEALED)
+
+
+def add_seal(connection: SqlConnection, learned: Learned, stored: StoredRun, seal: Seal) -> bool:
+    """Does nothing if the run was sealed or deleted since it was loaded. Returns whether it leaves a sweep."""
+    head, now = stored.head, now_ms()
+    scopes = ScopeChanges(connection, learned, [head.run_id])
+    sealing = "UPDATE runs SET state = ?, sealed_ms = ? WHERE run_id = ? AND state = ? AND first_arrival_ms = ?"
+    if not connection.execute(sealing, State.SEALED.value, now, head.run_id, head.state.value, head.first_arrival_ms):
         return False
-    # A placeholder can be longer than what it replaces.
-    document["events"] = renumber(fit(events, len(msgspec.json.encode(events))).events, run_id)
-    packed = {"document": _packed(document), "report": _packed(swept_report), "exported": False}
-    connection.execute(seals.update().where(seals.c.run_id == run_id), packed)
-    return True
+    row = head.run_id, seal.last_chunk, seal.source, False, seal.packed_report, seal.packed_document
+    connection.execute("INSERT INTO seals VALUES (?, ?, ?, ?, ?, ?)", *row)
+    scopes.join([head.run_id])
+    scopes.save(now)
+    scopes.ensure_swept(head.run_id, scopes.scope_of(head.run_id), head.knowledge.secrets)
+    return scopes.has_sweeps
+
+
+def find_seal(connection: SqlConnection, run_id: str) -> Seal | None:
+    row = connection.row("SELECT last_chunk, source, document, report FROM seals WHERE run_id = ?", run_id)
+    return Seal(*row) if row else None
+
+
+def may_have_late_records(connection: SqlConnection, run_id: str, seal: Seal) -> bool:
+    return bool(connection.value(_IS_LATE, run_id, seal.last_chunk))
+
+
+def count_late_records(stored: StoredRun, seal: Seal) -> int:
+    # In a shared trace, the chunks that came later are mostly other runs'.
+    if not any(trace.latest_chunks.get(stored.head.run_id, 0) > seal.last_chunk for trace in stored.traces):
+        return 0
+    # A late span can also take steps away, to another run.
+    return max(len(distinct(stored.steps)) - len(distinct(stored.until(seal.last_chunk).steps)), 0)

@@ -1,44 +1,76 @@
 """The store as the rest of the bridge uses it."""
 
 import logging
-import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from hashlib import blake2s
 from pathlib import Path
-
-import msgspec
-from sqlalchemy import select
+from typing import TYPE_CHECKING
 
 from otel_bridge.errors import StoreError
+from otel_bridge.private_files import make_private_folder
 from otel_bridge.processors.assembled_run import DEFAULT_CHANNELS, DEFAULT_SOURCE, Run
-from otel_bridge.processors.masking.batches import Batch
-from otel_bridge.processors.model.ids import is_run_id
+from otel_bridge.processors.model.ids import as_run_id
 from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.processors.model.steps import Kind, Loss, Note, Step
-from otel_bridge.store import deleting, loading, sealing, writing
-from otel_bridge.store.database import Database
+from otel_bridge.processors.model.steps import Loss, Note, notice
+from otel_bridge.store import sealing
+from otel_bridge.store.database import FILE_NAME
+from otel_bridge.store.deleting import delete_runs
+from otel_bridge.store.evidence_reader import EvidenceReader
+from otel_bridge.store.learned import Learned
 from otel_bridge.store.listing import Listing, Page, RunFilter, Summary, summarise
-from otel_bridge.store.outbox import Outgoing
-from otel_bridge.store.tables import State, runs, settings
+from otel_bridge.store.loading import StoredRun
+from otel_bridge.store.opening import Location, open_database
+from otel_bridge.store.outbox import Outbox, Outgoing
+from otel_bridge.store.retention import RetentionPass
+from otel_bridge.store.scoping import now_ms
+from otel_bridge.store.sealing import Evidence
+from otel_bridge.store.sign_outs import SignOuts
+from otel_bridge.store.sqlite import Sqlite
+from otel_bridge.store.tables import State
+from otel_bridge.store.tidying import Tidier
+from otel_bridge.store.watching import OnChange, Watcher
+from otel_bridge.store.writing import Reservation, Writer
+
+if TYPE_CHECKING:
+    from otel_bridge.processors.masking.batches import Batch
 
 _log = logging.getLogger(__name__)
-_KEY = "fingerprint_key"
-_DELETED_AT_ONCE = 100
 _EVERY_RUN = RunFilter()
+_DELETED_AT_ONCE = 100
+_STANDING = "SELECT state, version FROM runs JOIN scopes ON scopes.id = scope WHERE run_id = ?"
+_EARLIER_TURNS = """SELECT earlier.run_id FROM runs JOIN runs AS earlier ON earlier.session = runs.session
+    WHERE runs.run_id = ? AND earlier.id < runs.id AND earlier.state != 'deleted' ORDER BY earlier.id"""
 
 
 class Store:
-    """Thread-safe, and safe beside other processes. Any method may raise StoreUnavailableError."""
+    """Thread-safe, and safe beside other processes. Any method may raise StoreUnavailableError.
 
-    def __init__(self, location: Path | str | None) -> None:
-        """Opens and migrates the store in a data directory, at a PostgreSQL URL, or for None in memory."""
-        self.database = Database(location)
-        self.database.migrate()
-        with self.database.write() as connection:
-            if (key := connection.scalar(select(settings.c.value).where(settings.c.name == _KEY))) is None:
-                connection.execute(settings.insert(), {"name": _KEY, "value": (key := secrets.token_bytes(32))})
-        # Every redactor that writes here must use it, so that equal secrets get equal fingerprints.
-        self.key: bytes = key
-        self._listing = Listing(self.database, self._summary)
+    A run is found by its id, or by the name that its telemetry gave it.
+    """
+
+    def __init__(self, location: Location, *, read_only: bool = False) -> None:
+        """Opens the store in a data directory, at a PostgreSQL URL, or for None in memory. An older one is migrated.
+
+        With `read_only` it takes no write lock, and works in a folder that can't be written to.
+        """
+        with ExitStack() as resources:
+            # Every redactor that writes here must use the key, so that equal secrets get equal fingerprints.
+            self.database, self.key = open_database(location, resources, read_only=read_only)
+            database, self._learned = self.database, Learned(self.key)
+            self.outbox, self.sign_outs = Outbox(database, self._learned), SignOuts(database)
+            self._writer, self._reader = Writer(database, self._learned), EvidenceReader(database, self._learned)
+            self._listing = Listing(database, self._summary)
+            self._tidier, self._watcher = Tidier(database, self._learned), Watcher(database)
+            resources.callback(self._tidier.close)
+            resources.callback(self._watcher.close)
+            if not read_only:
+                self._tidier.wake_if_needed()
+                # A crash may have come between a sweep and the emptying of the log.
+                if isinstance(database, Sqlite) and database.had_log:
+                    self._tidier.note_old_rows()
+                    self._tidier.wake()
+            self._resources = resources.pop_all()
 
     def __enter__(self) -> "Store":
         return self
@@ -47,142 +79,147 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        try:
-            self.database.truncate_log()
-        finally:
-            self.database.close()
+        """Finishes the sweeps that its writes left."""
+        self._resources.close()
 
-    def write(self, batches: Sequence[Batch], outgoing: Sequence[Outgoing] = ()) -> None:
-        """Durable once it returns."""
-        drafts = writing.drafts_of(batches)
-        if len(drafts) > 1:
-            with self.database.read() as connection:
-                writing.pack_ahead(connection, drafts)
-        with self.database.write() as connection:
-            rewritten = writing.write_drafts(connection, drafts, self.key)
-            if outgoing:
-                writing.write_outgoing(connection, outgoing, self.key)
-        self.database.truncate_log(rewritten=rewritten)
+    def write(self, batches: Sequence["Batch"], outgoing: Sequence[Outgoing] = ()) -> None:
+        """Durable once it returns. From then on, no read shows a copy of a secret that it brought."""
+        self._write(batches, outgoing, None)
 
-    def reserve(self, run_id: str, owner: str, opening: Sequence[Batch] = ()) -> bool:
-        """Takes an id for a run that `owner` is about to start, with its first steps. False if it was ever used."""
-        with self.database.write() as connection:
-            if writing.secrets_of(connection, [run_id]):
-                return False
-            connection.execute(
-                runs.insert(), writing.new_run(run_id, writing.now_ms(), State.RUNNING) | {"owner": owner}
-            )
-            writing.write_drafts(connection, writing.drafts_of(opening), self.key)
-        return True
+    def reserve(self, run_id: str, owner: str, opening: Sequence["Batch"] = (), *, session: str = "") -> bool:
+        """Takes an id for a run that `owner` is about to start, with its first steps. False if it was ever used.
+
+        The runs of one session share their secrets.
+        """
+        hashed = blake2s(session.encode(errors="surrogatepass"), key=self.key, digest_size=16).hexdigest()
+        return self._write(opening, (), Reservation(run_id, owner, f"session {hashed}" if session else None))
+
+    def _write(self, batches: Sequence["Batch"], outgoing: Sequence[Outgoing], reservation: Reservation | None) -> bool:
+        is_stored, leaves_work = self._writer.write(batches, outgoing, reservation)
+        if leaves_work:
+            self._tidier.wake()
+        return is_stored
+
+    def earlier_turns(self, run_id: str) -> list[str]:
+        """The earlier runs of its session that still have their evidence, oldest first."""
+        with self.database.read(snapshot=False) as connection:
+            return connection.column(_EARLIER_TURNS, run_id)
 
     def unsealed(self) -> dict[str, str]:
         """The owner of each run that was reserved and not yet sealed."""
-        query = select(runs.c.run_id, runs.c.owner).where(runs.c.state == State.RUNNING.value)
-        with self.database.read() as connection:
-            return {row.run_id: row.owner for row in connection.execute(query)}
+        with self.database.read(snapshot=False) as connection:
+            return dict(connection.rows("SELECT run_id, owner FROM runs WHERE state = 'running'"))
 
     def seal(self, run_id: str, *, source: str = DEFAULT_SOURCE, channels: Sequence[str] = DEFAULT_CHANNELS) -> None:
         """Fixes the run's document as it is now. Does nothing to a run that is sealed already, or has no steps."""
+        stored = self.stored(run_id)
+        if not stored or stored.head.state is State.SEALED or not (run := stored.assemble(source, channels)):
+            return
+        seal = sealing.seal_of(stored, run, source)
         with self.database.write() as connection:
-            stored = loading.load(connection, run_id)
-            if stored and stored.state is not State.SEALED and (run := stored.assemble(None, source, tuple(channels))):
-                sealing.seal(connection, stored, run, source)
+            leaves_sweep = sealing.add_seal(connection, self._learned, stored, seal)
+        if leaves_sweep:
+            self._tidier.wake()
 
-    def keep_newest(self, count: int) -> None:
-        """Deletes the sealed runs but the newest. Their ids stay used."""
-        older = select(runs.c.run_id).where(runs.c.state == State.SEALED.value).order_by(runs.c.id.desc()).offset(count)
-        with self.database.read() as connection:
-            run_ids = connection.scalars(older).all()
-        for run_id in run_ids:
-            self.delete(run_id)
+    def export_sealed(self, write: Callable[[str, bytes], None]) -> None:
+        """Gives `write` the id and document of each sealed run that is new, or newly masked, since it last had it."""
+        unexported = "SELECT run_id, document FROM seals WHERE exported = ? LIMIT 1"
+        while True:
+            with self.database.read(snapshot=False) as connection:
+                if not (row := connection.row(unexported, False)):
+                    return
+            run_id, stored = row
+            if document := self.document(run_id):
+                write(run_id, document)
+            # A sweep that came meanwhile leaves it unexported.
+            with self.database.write() as connection:
+                connection.execute("UPDATE seals SET exported = (document = ?) WHERE run_id = ?", stored, run_id)
 
-    def is_deleted(self, run_id: str) -> bool:
-        with self.database.read() as connection:
-            return bool(connection.scalar(select(runs.c.state).where(runs.c.run_id == run_id)) == State.DELETED.value)
+    def standing(self, run_id: str) -> tuple[State | None, int]:
+        """Its state, and a number that grows with each change that may be its. (None, 0) if there is no such run."""
+        with self.database.read(snapshot=False) as connection:
+            row = connection.row(_STANDING, as_run_id(run_id))
+        return (State(row[0]), row[1]) if row else (None, 0)
 
     def version(self, run_id: str) -> int:
-        """A number that grows with each change to the run; 0 if there is no such run. Cheap enough to poll."""
-        with self.database.read() as connection:
-            return connection.scalar(select(runs.c.version).where(runs.c.run_id == run_id)) or 0
+        return self.standing(run_id)[1]
+
+    def is_deleted(self, run_id: str) -> bool:
+        return self.standing(run_id)[0] is State.DELETED
+
+    def watching(self, run_id: str, on_change: OnChange) -> AbstractContextManager[None]:
+        """Within the block, `on_change` is called when any process changes the run: on another thread."""
+        return self._watcher.watching(as_run_id(run_id), on_change)
+
+    def stored(self, run_id: str) -> StoredRun | None:
+        """All its steps, late ones too, not yet assembled."""
+        return self._reader.stored(run_id)
 
     def run(self, run_id: str, *, late: bool = False) -> Run | None:
         """Assembled now. A sealed run has the steps that it was sealed with, and with `late` the others too."""
-        if not (stored := self._load(run_id)):
-            return None
-        if stored.state is not State.SEALED:
-            return stored.assemble()
-        with self.database.read() as connection:
-            return sealing.as_sealed(connection, stored, late=late)
+        return self._reader.run(run_id, late=late)
 
     def document(self, run_id: str) -> bytes | None:
         """The evidence document, as JSON."""
-        if not (stored := self._load(run_id)):
-            return None
-        if stored.state is not State.SEALED:
-            return msgspec.json.encode(run.document) if (run := stored.assemble()) else None
-        with self.database.read() as connection:
-            return sealing.sealed_document(connection, run_id)
+        return self._reader.document(run_id)
 
     def report(self, run_id: str) -> dict[str, Json] | None:
         return found[1] if (found := self.read(run_id)) else None
 
-    def read(self, run_id: str) -> tuple[dict[str, Json], dict[str, Json]] | None:
+    def read(self, run_id: str) -> Evidence | None:
         """The evidence document and the capture report."""
-        if not (stored := self._load(run_id)):
-            return None
-        if stored.state is not State.SEALED:
-            run = stored.assemble()
-            running = {"ended": False} if stored.state is State.RUNNING else {}
-            return (run.document, run.report | running) if run else None
-        with self.database.read() as connection:
-            document, report = sealing.sealed_document(connection, run_id), sealing.sealed_report(connection, stored)
-        return (msgspec.json.decode(document), report) if document and report else None
+        return self._reader.evidence(run_id)
 
     def list_runs(self, wanted: RunFilter = _EVERY_RUN, *, cursor: int | None = None, limit: int = 50) -> Page:
         """Newest first, by first arrival."""
         return self._listing.page(wanted, cursor, limit)
 
     def refresh_summaries(self, limit: int, quiet_seconds: float = 0) -> int:
-        """Summarises changed runs ahead of the next listing, but not those that are still arriving. Says how many."""
-        return self._listing.refresh(limit, writing.now_ms() - round(quiet_seconds * 1000))
+        """Summarises some changed runs ahead of the next listing, but none still arriving. 0 if none is left."""
+        return self._listing.refresh(limit, now_ms() - round(quiet_seconds * 1000))
 
     def delete(self, run_id: str) -> bool:
-        """False if there is no such run. Raises StoreError for one that a Target is still running."""
+        """With its part of the outbox. False if there is no such run. Raises StoreError if a Target is running it."""
+        if not ((stored := self.stored(run_id)) and (stored.steps or stored.head.state is not State.LIVE)):
+            return False
+        return bool(self._delete([stored.head.run_id], keep_outbox=False))
+
+    def keep_newest(self, count: int) -> None:
+        """Deletes the sealed runs but the newest. Their ids stay used."""
+        with self.database.read(snapshot=False) as connection:
+            run_ids = connection.column("SELECT run_id FROM runs WHERE state = 'sealed' ORDER BY id DESC")[count:]
+        for start in range(0, len(run_ids), _DELETED_AT_ONCE):
+            self._delete(run_ids[start : start + _DELETED_AT_ONCE], keep_outbox=True)
+
+    def _delete(self, run_ids: Collection[str], *, keep_outbox: bool) -> set[str]:
         with self.database.write() as connection:
-            stored = loading.load(connection, run_id) if is_run_id(run_id) else None
-            if not stored or not stored.steps()[0]:
-                return False
-            if stored.state is State.RUNNING:
-                raise StoreError(f"{run_id} is still running")
-            deleting.delete_run(connection, run_id)
-        self.database.truncate_log(rewritten=True)
-        return True
+            deleted = delete_runs(connection, run_ids, keep_outbox=keep_outbox)
+        self._tidier.wipe()
+        return deleted.run_ids
 
     def retain(self, max_age_seconds: float | None, max_bytes: int | None) -> int:
-        """Deletes the runs whose last record came longest ago, until the rest are within both limits. Says how many."""
-        cutoff_ms = writing.now_ms() - max_age_seconds * 1000 if max_age_seconds else 0
-        with self.database.read() as connection:
-            excess = deleting.stored_bytes(connection) - max_bytes if max_bytes else 0
-        deleted, is_done = 0, False
-        while not is_done:
-            # A few at a time, so that exports never wait long.
-            with self.database.write() as connection:
-                oldest = deleting.oldest_runs(connection, _DELETED_AT_ONCE)
-                is_done = len(oldest) < _DELETED_AT_ONCE
-                for run_id, arrival_ms in oldest:
-                    if excess <= 0 and arrival_ms >= cutoff_ms:
-                        is_done = True
-                        break
-                    excess -= deleting.delete_run(connection, run_id)
-                    deleted += 1
-        self.database.truncate_log(rewritten=deleted > 0)
+        """Deletes the oldest runs until the rest are within both limits, and says how many. The outbox stays."""
+        cutoff_ms = now_ms() - max_age_seconds * 1000 if max_age_seconds else 0
+        if deleted := RetentionPass(self.database, cutoff_ms, max_bytes).apply(self._tidier.note_old_rows):
+            self._tidier.wipe()
         return deleted
 
-    def _load(self, run_id: str) -> loading.StoredRun | None:
-        if not is_run_id(run_id):
-            return None
-        with self.database.read() as connection:
-            return loading.load(connection, run_id)
+    def resume_sweeps(self) -> None:
+        """Takes up, in the background, what another process left undone."""
+        self._tidier.wake_if_needed()
+
+    def settle(self) -> None:
+        """Does now what writes have left for the background."""
+        self._tidier.settle()
+
+    def back_up(self, folder: Path) -> None:
+        """Makes a data directory with one moment of a SQLite store, which may be in use."""
+        if not isinstance(self.database, Sqlite):
+            raise StoreError("back a PostgreSQL store up with pg_dump")
+        make_private_folder(folder)
+        self.database.back_up(folder / FILE_NAME)
+        # Opening it takes up its sweeps, and closing it finishes them.
+        Store(folder).close()
 
     def _summary(self, run_id: str) -> Summary | None:
         try:
@@ -192,6 +229,6 @@ class Store:
         except Exception as error:
             # One run must not take the list down, nor vanish from it.
             _log.error("could not assemble %s: %s", run_id, type(error).__name__)
-            unreadable = Run(run_id, [Step("", "", "", 0, 0, Kind.NOTICE, notes=(Note(Loss.REFUSED, "unreadable"),))])
+            unreadable = Run(run_id, [notice(Note(Loss.REFUSED, "unreadable"))])
             found = unreadable.document, unreadable.report
         return summarise(*found) if found else None

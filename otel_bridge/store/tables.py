@@ -1,13 +1,11 @@
-"""The tables as the newest migration leaves them."""
+"""The tables as the newest migration leaves them. A new store is made from these, and loads no migration tool."""
 
 from enum import Enum
 
-from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, MetaData, Table, Text, text
+from otel_bridge.errors import StoreError
+from otel_bridge.store.database import Database, SqlConnection
 
-# SQLite only counts up by itself in a column of type INTEGER.
-_Serial = BigInteger().with_variant(Integer, "sqlite")
-_STALE = text("version != summary_version")
-metadata = MetaData()
+REVISION = "0002"
 
 
 class State(str, Enum):
@@ -20,85 +18,133 @@ class State(str, Enum):
     DELETED = "deleted"
 
 
-settings = Table(
-    "settings",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("value", LargeBinary, nullable=False),
-)
+_TABLES = """
+CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY);
 
-# The steps of one trace from one commit. See chunks.py.
-chunks = Table(
-    "chunks",
-    metadata,
-    Column("id", _Serial, primary_key=True),
-    Column("trace", Text, nullable=False),
-    Column("checksum", LargeBinary, nullable=False),
-    Column("digests", LargeBinary, nullable=False),
-    Column("body", LargeBinary, nullable=False),
-    Index("chunks_by_trace", "trace", "id"),
-    sqlite_autoincrement=True,
-)
+CREATE TABLE settings (name TEXT NOT NULL PRIMARY KEY, value {bytes} NOT NULL);
 
-# The traces that may hold steps of a run. Which steps do is decided when the run is read.
-links = Table(
-    "links",
-    metadata,
-    Column("run_id", Text, primary_key=True),
-    Column("trace", Text, primary_key=True),
-    Index("links_by_trace", "trace"),
-    sqlite_with_rowid=False,
-)
+-- The steps of one trace from one export. See chunks.py.
+CREATE TABLE chunks (
+    id {serial},
+    trace TEXT NOT NULL,
+    checksum {bytes} NOT NULL,
+    digests {bytes} NOT NULL,
+    body {bytes} NOT NULL
+);
+CREATE INDEX chunks_by_trace ON chunks (trace, id);
 
-runs = Table(
-    "runs",
-    metadata,
-    Column("id", _Serial, primary_key=True),
-    Column("run_id", Text, nullable=False),
-    Column("state", Text, nullable=False),
-    # The Target that runs it.
-    Column("owner", Text),
-    Column("first_arrival_ms", BigInteger, nullable=False),
-    Column("last_arrival_ms", BigInteger, nullable=False),
-    # Counts changes. The summary is current while the two versions are equal.
-    Column("version", BigInteger, nullable=False),
-    Column("summary_version", BigInteger, nullable=False),
-    # What finds the run's secrets again; never the secrets. Every stored row of the run has been swept for them.
-    Column("secrets", LargeBinary),
-    Column("case_id", Text),
-    Column("status", Text),
-    Column("started_at", Text),
-    # Its emitters and tools, as JSON: far less to search than the summary.
-    Column("names", Text),
-    Column("summary", Text),
-    Index("runs_by_run_id", "run_id", unique=True),
-    Index("runs_to_summarise", "id", sqlite_where=_STALE, postgresql_where=_STALE),
-    sqlite_autoincrement=True,
-)
+-- The traces that may hold steps of a run. Which steps do is decided when the run is read.
+CREATE TABLE links (run_id TEXT NOT NULL, trace TEXT NOT NULL, PRIMARY KEY (run_id, trace)) {keyed};
+CREATE INDEX links_by_trace ON links (trace);
 
-seals = Table(
-    "seals",
-    metadata,
-    Column("run_id", Text, primary_key=True),
-    # The last chunk that the document was made from.
-    Column("last_chunk", BigInteger, nullable=False),
-    Column("source", Text, nullable=False),
-    # Whether the file exporter has written the document as it now stands.
-    Column("exported", Boolean, nullable=False),
-    Column("report", LargeBinary, nullable=False),
-    Column("document", LargeBinary, nullable=False),
-    Index("seals_by_exported", "exported"),
-)
+-- Runs and traces that are linked, and so share their secrets and their changes. See scoping.py.
+CREATE TABLE scopes (
+    id {serial},
+    -- Counts changes.
+    version BIGINT NOT NULL,
+    -- The version at which all its runs were last summarised.
+    summarised BIGINT NOT NULL,
+    -- Counts the changes that did more than add chunks.
+    rewrites BIGINT NOT NULL,
+    members BIGINT NOT NULL,
+    secrets BIGINT NOT NULL,
+    has_deleted BOOLEAN NOT NULL,
+    last_arrival_ms BIGINT NOT NULL
+);
+CREATE INDEX scopes_to_summarise ON scopes (id) WHERE version != summarised;
 
-outbox = Table(
-    "outbox",
-    metadata,
-    Column("id", _Serial, primary_key=True),
-    Column("trace", Text, nullable=False),
-    Column("signal", Text, nullable=False),
-    Column("arrival_ms", BigInteger, nullable=False),
-    Column("leased_until_ms", BigInteger, nullable=False),
-    Column("body", LargeBinary, nullable=False),
-    Index("outbox_by_trace", "trace"),
-    sqlite_autoincrement=True,
-)
+-- The scope of each trace, run and session.
+CREATE TABLE members (name TEXT NOT NULL PRIMARY KEY, scope BIGINT NOT NULL) {keyed};
+CREATE INDEX members_by_scope ON members (scope);
+
+-- What finds a scope's secrets again. Never the secrets.
+CREATE TABLE secrets (scope {integer_key}, body {bytes} NOT NULL);
+
+-- Secrets that have yet to be sought in the rows of one member, or with no name in those of the whole scope.
+CREATE TABLE sweeps (id {serial}, scope BIGINT NOT NULL, name TEXT, secrets {bytes} NOT NULL);
+CREATE INDEX sweeps_by_scope ON sweeps (scope);
+
+-- Traces that may have got late records of a deleted run.
+CREATE TABLE purges (trace TEXT NOT NULL PRIMARY KEY) {keyed};
+
+CREATE TABLE runs (
+    id {serial},
+    run_id TEXT NOT NULL,
+    state TEXT NOT NULL,
+    -- The Target that runs it.
+    owner TEXT,
+    first_arrival_ms BIGINT NOT NULL,
+    -- The version of its scope that the summary was made from.
+    summary_version BIGINT NOT NULL,
+    case_id TEXT,
+    status TEXT,
+    started_at TEXT,
+    -- Its emitters and tools, as JSON: far less to search than the summary.
+    names TEXT,
+    summary TEXT,
+    -- As in members. The list would be slow if it looked there for each run.
+    scope BIGINT NOT NULL,
+    sealed_ms BIGINT,
+    -- A keyed hash.
+    session TEXT
+);
+CREATE UNIQUE INDEX runs_by_run_id ON runs (run_id);
+CREATE INDEX runs_by_session ON runs (session) WHERE session IS NOT NULL;
+
+CREATE TABLE seals (
+    run_id TEXT NOT NULL PRIMARY KEY,
+    -- The last chunk that the document was made from.
+    last_chunk BIGINT NOT NULL,
+    source TEXT NOT NULL,
+    -- Whether the file exporter has written the document as it now stands.
+    exported BOOLEAN NOT NULL,
+    report {bytes} NOT NULL,
+    document {bytes} NOT NULL
+);
+CREATE INDEX seals_by_exported ON seals (exported);
+
+CREATE TABLE outbox (
+    id {serial},
+    trace TEXT NOT NULL,
+    signal TEXT NOT NULL,
+    arrival_ms BIGINT NOT NULL,
+    leased_until_ms BIGINT NOT NULL,
+    body {bytes} NOT NULL
+);
+CREATE INDEX outbox_by_trace ON outbox (trace);
+CREATE INDEX outbox_by_lease ON outbox (leased_until_ms, id);
+
+-- The inspector's sessions that were ended before they expired.
+CREATE TABLE sign_outs (session TEXT NOT NULL PRIMARY KEY, expires_ms BIGINT NOT NULL)
+"""
+_WORDS = {
+    "sqlite": {
+        "serial": "INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT",
+        "integer_key": "INTEGER NOT NULL PRIMARY KEY",
+        "bytes": "BLOB",
+        "keyed": "WITHOUT ROWID",
+    },
+    "postgresql+psycopg": {
+        "serial": "BIGSERIAL PRIMARY KEY",
+        "integer_key": "BIGINT PRIMARY KEY",
+        "bytes": "BYTEA",
+        "keyed": "",
+    },
+}
+
+
+def revision_of(database: Database, connection: SqlConnection) -> str | None:
+    """None for an empty database. Raises StoreError for one that is too new."""
+    if not database.has_table(connection, "alembic_version"):
+        return None
+    revision: str | None = connection.value("SELECT version_num FROM alembic_version")
+    if revision and revision > REVISION:
+        raise StoreError("the store was written by a newer otel-bridge; upgrade to open it")
+    return revision
+
+
+def create_tables(database: Database, connection: SqlConnection) -> None:
+    lines = [line for line in _TABLES.splitlines() if not line.lstrip().startswith("--")]
+    for statement in "\n".join(lines).format_map(_WORDS[database.dialect]).split(";"):
+        connection.execute(statement)
+    connection.execute("INSERT INTO alembic_version VALUES (?)", REVISION)

@@ -6,21 +6,26 @@ it lasts until every batch that was open at the run's end is due.
 """
 
 import asyncio
+import math
 import time
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
+
+import msgspec
 
 from otel_bridge.errors import StoreUnavailableError
 from otel_bridge.processors.assembled_run import Run
 from otel_bridge.processors.model.steps import Kind, Step
-from otel_bridge.processors.report.findings import CONTENT_OFF
+from otel_bridge.processors.report.catalogue import CONTENT_OFF
 from otel_bridge.store.store import Store
+from otel_bridge.store.tables import State
 from otel_bridge.web.blocking import in_thread
 
 # How much of a call to an agent may lie outside its spans, for the network and the reply's encoding.
 _SLACK_NS = 150_000_000
-_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.01, 0.1
+_RETRY_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -57,45 +62,80 @@ class _Seen(Enum):
     SEALED = 3
 
 
-async def wait_until_ended(store: Store, run_id: str, seconds: float) -> None:
-    """Returns once the run is sealed or looks whole, or after `seconds`. The run need not exist yet."""
+class _Follower:
+    """Judges a run at each change. In a shared trace most changes are other runs', and cost no assembly."""
 
-    def look() -> _Seen:
+    def __init__(self, store: Store, run_id: str, call: AgentCall | None) -> None:
+        self._store, self._run_id, self._call = store, run_id, call
+        self._version = 0
+        self._shape: tuple[int, int] | None = None
+        self.seen, self.changed = _Seen.OPEN, time.monotonic()
+        # The live run as it was last assembled, and its version then.
+        self._assembled: tuple[Run, int] | None = None
+
+    def look(self) -> None:
+        state, version = self._store.standing(self._run_id)
+        if version == self._version:
+            return
+        self._version = version
         # A run that a Target is still running has not ended, whatever its spans say.
-        if not (report := store.report(run_id)) or not report["ended"]:
-            return _Seen.OPEN
-        return _Seen.SEALED if report["sealed"] else _judge(store.run(run_id), None)
+        is_judged = state is State.LIVE or (state is State.RUNNING and self._call is not None)
+        if not (is_judged and (stored := self._store.stored(self._run_id))):
+            self._shape, self.seen = None, _Seen.SEALED if state is State.SEALED else _Seen.OPEN
+        elif (shape := (len(stored.steps), len(stored.strays))) != self._shape:
+            self._shape, self.changed = shape, time.monotonic()
+            run = stored.assemble()
+            self.seen = _judge(run, self._call)
+            self._assembled = (run, stored.head.scope.version) if run and stored.head.state is State.LIVE else None
 
-    await _wait(store, run_id, WaitLimits(seconds), look, is_over=False)
+    def forget(self) -> None:
+        self._version, self._shape, self.seen = 0, None, _Seen.OPEN
+
+    def document(self) -> bytes | None:
+        if self._assembled and self._assembled[1] == self._store.version(self._run_id):
+            return msgspec.json.encode(self._assembled[0].document)
+        return self._store.document(self._run_id)
+
+
+async def document_once_ended(store: Store, run_id: str, seconds: float) -> bytes | None:
+    """The document, once the run is sealed or looks whole, or after `seconds`. The run need not exist yet."""
+    follower = _Follower(store, run_id, None)
+    await _wait(store, run_id, WaitLimits(seconds), follower, is_over=False)
+    return await in_thread(follower.document)
 
 
 async def wait_for_telemetry(store: Store, run_id: str, limits: WaitLimits, call: AgentCall) -> Ending:
     """For a run that the bridge started, from the moment when its agent answered."""
-    return await _wait(store, run_id, limits, lambda: _judge(store.run(run_id), call), is_over=True)
+    return await _wait(store, run_id, limits, _Follower(store, run_id, call), is_over=True)
 
 
-async def _wait(store: Store, run_id: str, limits: WaitLimits, look: Callable[[], _Seen], *, is_over: bool) -> Ending:
-    began = changed = time.monotonic()
-    version, seen = 0, _Seen.OPEN
-    while True:
-        now = time.monotonic()
-        try:
-            if (latest := await in_thread(store.version, run_id)) != version:
-                version, changed = latest, time.monotonic()
-                seen = await in_thread(look)
-        except StoreUnavailableError:
-            # The exporters are being told to try again too, so their batches are late.
-            version, seen = -1, _Seen.OPEN
-        # Where nobody has said that the run is over, each arrival may be followed by another batch.
-        batches_due = (began if is_over else changed) + limits.batch_seconds
-        is_quiet = now - changed >= limits.quiet_seconds
-        if seen is _Seen.SEALED or (is_quiet and seen is _Seen.WHOLE):
-            return Ending.COMPLETE
-        if is_quiet and seen is _Seen.CLOSED and now >= batches_due:
-            return Ending.BATCH_DELAY
-        if now - began >= limits.deadline_seconds:
-            return Ending.DEADLINE
-        await asyncio.sleep(min(max(_POLL_SECONDS, (now - changed) / 20), _SLOWEST_POLL_SECONDS))
+async def _wait(store: Store, run_id: str, limits: WaitLimits, follower: _Follower, *, is_over: bool) -> Ending:
+    loop, arrived, began = asyncio.get_running_loop(), asyncio.Event(), time.monotonic()
+    deadline = began + limits.deadline_seconds
+    with store.watching(run_id, partial(loop.call_soon_threadsafe, arrived.set)):
+        while True:
+            # Word from another process takes a moment, so the end of a wait rests on a last look.
+            looked = time.monotonic()
+            arrived.clear()
+            try:
+                await in_thread(follower.look)
+            except StoreUnavailableError:
+                # The exporters are being told to try again too, so their batches are late.
+                follower.forget()
+                loop.call_later(_RETRY_SECONDS, arrived.set)
+            quiet = follower.changed + limits.quiet_seconds
+            # Where nobody has said that the run is over, each arrival may be followed by another batch.
+            batches_due = (began if is_over else follower.changed) + limits.batch_seconds
+            end, ending = {
+                _Seen.SEALED: (looked, Ending.COMPLETE),
+                _Seen.WHOLE: (quiet, Ending.COMPLETE),
+                _Seen.CLOSED: (max(quiet, batches_due), Ending.BATCH_DELAY),
+                _Seen.OPEN: (math.inf, Ending.DEADLINE),
+            }[follower.seen]
+            if looked >= min(end, deadline):
+                return ending if looked >= end else Ending.DEADLINE
+            with suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(arrived.wait(), min(end, deadline) - time.monotonic())
 
 
 def is_open(run: Run) -> bool:
@@ -106,7 +146,7 @@ def is_open(run: Run) -> bool:
 def _judge(run: Run | None, call: AgentCall | None) -> _Seen:
     if run is None or is_open(run):
         return _Seen.OPEN
-    spans = [step for step in run.steps if step.kind <= Kind.AGENT]
+    spans = [step for step in run.steps if step.is_span]
     if call and call.has_exited and spans and all(span.export_run_id == run.run_id for span in spans):
         return _Seen.WHOLE
     # Content that seems to be switched off may be in logs that are still on their way.

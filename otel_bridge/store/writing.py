@@ -1,180 +1,242 @@
-"""Stores batches, and sweeps a run's stored rows in the same transaction as soon as a secret of it is learned."""
+"""Stores batches. They are swept and packed by their caller's thread, before any lock; the lock holds only inserts."""
 
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple, TypeVar
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
-import msgspec
-from sqlalchemy import Connection, Text, bindparam, case, select
+from otel_bridge.processors.masking.scope import runs_named
+from otel_bridge.processors.model.ids import is_run_id
+from otel_bridge.store import outbox
+from otel_bridge.store.chunks import Chunk, ItemPlaces, Packer
+from otel_bridge.store.database import Database, SqlConnection
+from otel_bridge.store.grouping import Groups
+from otel_bridge.store.learned import NO_SECRETS, Knowledge, Learned, Secrets
+from otel_bridge.store.recent import Recent
+from otel_bridge.store.scoping import ScopeChanges, StoredScope, find_scopes, now_ms
+from otel_bridge.store.tables import State
 
-from otel_bridge.processors.masking.batches import Batch
-from otel_bridge.processors.model.attribution import runs_of
-from otel_bridge.redaction import Secret, Sweeper
-from otel_bridge.store import chunks, outbox, sealing
-from otel_bridge.store.outbox import Outgoing
-from otel_bridge.store.tables import State, links, runs
-from otel_bridge.store.tables import chunks as chunk_rows
+if TYPE_CHECKING:
+    from otel_bridge.processors.masking.batches import Batch
 
-T = TypeVar("T")
-
-# Below each database's limit on a statement's parameters.
-_KEYS_AT_ONCE = 2000
-_KEYS = bindparam("keys", type_=Text, expanding=True)
-_LINKS = select(links.c.trace, links.c.run_id).where(links.c.trace.in_(_KEYS))
-_SECRETS = select(runs.c.run_id, runs.c.secrets).where(runs.c.run_id.in_(_KEYS))
-_HELD = (
-    select(chunk_rows.c.trace, chunk_rows.c.checksum, chunk_rows.c.digests)
-    .where(chunk_rows.c.trace.in_(_KEYS))
-    .order_by(chunk_rows.c.trace, chunk_rows.c.id)
-)
-_REVIVED = case((runs.c.state == State.DELETED.value, State.LIVE.value), else_=runs.c.state)
-_TOUCH = runs.update().where(runs.c.run_id.in_(_KEYS))
-_TOUCH = _TOUCH.values(version=runs.c.version + 1, last_arrival_ms=bindparam("now"), state=_REVIVED)
-_ADD_CHUNK, _ADD_LINK, _ADD_RUN = chunk_rows.insert(), links.insert(), runs.insert()
-_decode_secrets = msgspec.msgpack.Decoder(frozenset[Secret]).decode
-_NO_SECRETS: frozenset[Secret] = frozenset()
+# In items, of about 100 bytes each.
+_REMEMBERED_ITEMS, _TRACE_WEIGHT = 100_000, 12
+_ADD_CHUNK = "INSERT INTO chunks (trace, checksum, digests, body) VALUES (?, ?, ?, ?)"
+_ADD_RUN = """INSERT INTO runs (run_id, scope, first_arrival_ms, state, owner, session, summary_version)
+    VALUES (?, ?, ?, ?, ?, ?, 0)"""
+_CHUNKS_AFTER = "SELECT id, checksum, digests FROM chunks WHERE trace = ? AND id > ? ORDER BY id"
 
 
-class Draft(NamedTuple):
-    """A trace's batch, with the work that can be done before the write lock is taken."""
+class Reservation(NamedTuple):
+    run_id: str
+    owner: str
+    # Its session's name among the members of scopes.
+    session: str | None
 
-    batch: Batch
+
+class _TraceIndex:
+    """What a write must know of a trace's earlier chunks. It is remembered, so a write costs the same late in a run."""
+
+    def __init__(self, scope: StoredScope | None = None) -> None:
+        self.places = ItemPlaces()
+        self.checksums: set[bytes] = set()
+        # Those that it is known to be linked to.
+        self.run_ids: set[str] = set()
+        self.last_chunk = self.version = 0
+        self.identity = (scope.id, scope.rewrites) if scope else None
+        # It may hold chunks that were never committed.
+        self.is_spoiled = False
+        self._lock = threading.Lock()
+
+    def add(self, chunk_id: int, checksum: bytes, digests: bytes) -> None:
+        with self._lock:
+            if chunk_id > self.last_chunk:
+                self.places.add(digests)
+                self.checksums.add(checksum)
+                self.last_chunk = chunk_id
+
+
+class _Draft(NamedTuple):
+    trace: str
     run_ids: set[str]
-    # The chunk as it is if the trace still holds these digests, and its runs know no secret.
-    held: bytes = b""
-    chunk: chunks.Chunk | None = None
+    learned: Secrets
+    packer: Packer
+    swept_for: Secrets
 
 
-def now_ms() -> int:
-    return time.time_ns() // 1_000_000
+class _Forwarded(NamedTuple):
+    item: outbox.Outgoing
+    body: bytes
+    swept_for: Secrets
 
 
-def new_run(run_id: str, now: int, state: State = State.LIVE) -> dict[str, object]:
-    times = {"first_arrival_ms": now, "last_arrival_ms": now}
-    return {"run_id": run_id, "state": state.value, "version": 1, "summary_version": 0, **times}
+@dataclass(slots=True, eq=False)
+class _Write:
+    # The traces, runs and sessions that it uses.
+    names: set[str]
+    reservation: Reservation | None
+    drafts: list[_Draft] = field(default_factory=list)
+    forwarded: list[_Forwarded] = field(default_factory=list)
+    is_refused: bool = False
+    leaves_work: bool = False
 
 
-def _slices(things: Iterable[T]) -> Iterator[list[T]]:
-    rest = iter(things)
-    while part := list(islice(rest, _KEYS_AT_ONCE)):
-        yield part
+class Writer:
+    """Thread-safe."""
+
+    def __init__(self, database: Database, learned: Learned) -> None:
+        self._database, self._learned = database, learned
+        self._indexes: Recent[_TraceIndex] = Recent(_REMEMBERED_ITEMS)
+        self._groups = Groups(self._commit)
+
+    def write(
+        self, batches: Sequence["Batch"], outgoing: Sequence[outbox.Outgoing], reservation: Reservation | None = None
+    ) -> tuple[bool, bool]:
+        """Whether it was stored, as it is unless its reserved id was taken; and whether it left a sweep or a purge."""
+        write = self._prepare(batches, outgoing, reservation)
+        self._groups.commit(write, {""} if self._database.has_one_writer else write.names)
+        return not write.is_refused, write.leaves_work
+
+    def _prepare(
+        self, batches: Sequence["Batch"], outgoing: Sequence[outbox.Outgoing], reservation: Reservation | None
+    ) -> _Write:
+        runs = [_runs_of(batch) for batch in batches]
+        shared = {reservation.run_id, reservation.session or reservation.run_id} if reservation else set()
+        names = shared.union((batch.key for batch in batches), *runs)
+        names.update(*({item.trace, *item.run_ids} for item in outgoing))
+        with self._database.read(snapshot=False) as connection:
+            scopes = find_scopes(connection, names)
+            known = {name: self._learned.of(connection, scope) for name, scope in scopes.items() if scope.secrets}
+            indexes = [self._index(connection, batch.key, scopes.get(batch.key)) for batch in batches]
+        for batch, run_ids in zip(batches, runs, strict=True):
+            if batch.learned:
+                knowledge = self._knowledge(known, {batch.key, *run_ids}, batch.learned)
+                known.update(dict.fromkeys({batch.key, *run_ids}, knowledge))
+
+        write = _Write(names, reservation)
+        for batch, run_ids, index in zip(batches, runs, indexes, strict=True):
+            knowledge = self._knowledge(known, {batch.key, *run_ids, *shared}, NO_SECRETS)
+            packer = Packer(batch.steps, knowledge.sweeper)
+            packer.chunk(index.places)
+            write.drafts.append(_Draft(batch.key, run_ids, batch.learned, packer, knowledge.secrets))
+        for item in outgoing:
+            knowledge = self._knowledge(known, {item.trace, *item.run_ids}, item.learned)
+            write.forwarded.append(_Forwarded(item, outbox.packed(item, knowledge.sweeper), knowledge.secrets))
+        return write
+
+    def _knowledge(self, known: dict[str, Knowledge], names: set[str], more: Secrets) -> Knowledge:
+        if not known and not more:
+            return self._learned.nothing
+        return self._learned.together({known[name] for name in names if name in known}, more)
+
+    def _index(self, connection: SqlConnection, trace: str, scope: StoredScope | None) -> _TraceIndex:
+        """Brought up to date with what other processes have added."""
+        if not scope:
+            return _TraceIndex()
+        index = self._indexes.get(trace)
+        if not index or index.is_spoiled or index.identity != (scope.id, scope.rewrites):
+            index = _TraceIndex(scope)
+        if index.version < scope.version:
+            for row in connection.rows(_CHUNKS_AFTER, trace, index.last_chunk):
+                index.add(*row)
+            self._remember(trace, index, scope)
+        return index
+
+    def _remember(self, trace: str, index: _TraceIndex, scope: StoredScope) -> None:
+        index.identity, index.version = (scope.id, scope.rewrites), scope.version
+        weight = _TRACE_WEIGHT + index.places.size + len(index.checksums) + len(index.run_ids)
+        self._indexes.put(trace, index, weight)
+
+    def _commit(self, writes: list[_Write]) -> None:
+        """No other thread commits to these traces meanwhile."""
+        indexes: dict[str, _TraceIndex] = {}
+        try:
+            with self._database.write() as connection:
+                scopes = ScopeChanges(connection, self._learned, set().union(*(write.names for write in writes)))
+                for trace in {draft.trace for write in writes for draft in write.drafts}:
+                    indexes[trace] = self._index(connection, trace, scopes.scope_of(trace))
+                _Insertion(connection, scopes, indexes).insert(writes)
+        except BaseException:
+            for index in indexes.values():
+                index.is_spoiled = True
+            raise
+        for trace, index in indexes.items():
+            if scope := scopes.scope_of(trace):
+                self._remember(trace, index, scope)
 
 
-def secrets_of(connection: Connection, run_ids: Iterable[str]) -> dict[str, frozenset[Secret]]:
-    """Has an entry for each of the runs that exists."""
-    return {
-        run_id: _decode_secrets(secrets) if secrets else _NO_SECRETS
-        for keys in _slices(run_ids)
-        for run_id, secrets in connection.execute(_SECRETS, {"keys": keys}).all()
-    }
+class _Insertion:
+    """The statements of one commit."""
+
+    def __init__(self, connection: SqlConnection, scopes: ScopeChanges, indexes: dict[str, _TraceIndex]) -> None:
+        self._connection, self._scopes, self._indexes = connection, scopes, indexes
+        self._new_runs: dict[str, Reservation | None] = {}
+        self._now = now_ms()
+
+    def insert(self, writes: list[_Write]) -> None:
+        for write in writes:
+            self._join(write)
+        self._scopes.save(self._now)
+        drafts = [draft for write in writes if not write.is_refused for draft in write.drafts]
+        self._add_runs()
+        self._add_links(drafts)
+        purges = {(draft.trace,) for draft in drafts if self._scope(draft.trace).has_deleted}
+        self._connection.execute_many("INSERT INTO purges VALUES (?) ON CONFLICT DO NOTHING", list(purges))
+        for draft in drafts:
+            self._add_chunk(draft, draft.packer.chunk(self._indexes[draft.trace].places))
+        for write in writes:
+            for forwarded in write.forwarded:
+                self._add_forwarded(forwarded)
+        writes[0].leaves_work = self._scopes.has_sweeps or bool(purges)
+
+    def _scope(self, name: str) -> StoredScope:
+        scope = self._scopes.scope_of(name)
+        assert scope
+        return scope
+
+    def _join(self, write: _Write) -> None:
+        if reservation := write.reservation:
+            write.is_refused = self._scopes.scope_of(reservation.run_id) is not None
+            if write.is_refused:
+                return
+            self._new_runs[reservation.run_id] = reservation
+            self._scopes.join({reservation.run_id, reservation.session or reservation.run_id})
+        for draft in write.drafts:
+            for run_id in sorted(draft.run_ids):
+                if not self._scopes.scope_of(run_id):
+                    self._new_runs[run_id] = None
+            self._scopes.join({draft.trace, *draft.run_ids}, draft.learned)
+
+    def _add_runs(self) -> None:
+        rows = []
+        for run_id, reserved in self._new_runs.items():
+            start = (
+                (State.RUNNING.value, reserved.owner, reserved.session) if reserved else (State.LIVE.value, None, None)
+            )
+            rows.append((run_id, self._scope(run_id).id, self._now, *start))
+        self._connection.execute_many(_ADD_RUN, rows)
+
+    def _add_links(self, drafts: list[_Draft]) -> None:
+        rows = []
+        for draft in drafts:
+            linked = self._indexes[draft.trace].run_ids
+            rows += [(run_id, draft.trace) for run_id in draft.run_ids - linked]
+            linked |= draft.run_ids
+        self._connection.execute_many("INSERT INTO links VALUES (?, ?) ON CONFLICT DO NOTHING", rows)
+
+    def _add_chunk(self, draft: _Draft, chunk: Chunk) -> None:
+        index = self._indexes[draft.trace]
+        if chunk.checksum not in index.checksums:
+            index.add(self._connection.insert(_ADD_CHUNK, draft.trace, *chunk), chunk.checksum, chunk.digests)
+            self._scopes.ensure_swept(draft.trace, self._scope(draft.trace), draft.swept_for)
+
+    def _add_forwarded(self, forwarded: _Forwarded) -> None:
+        item = forwarded.item
+        outbox.add(self._connection, item, forwarded.body, self._now)
+        for scope in {self._scopes.scope_of(name) for name in (item.trace, *item.run_ids)}:
+            self._scopes.ensure_swept(item.trace, scope, forwarded.swept_for)
 
 
-def _runs_by_trace(connection: Connection, traces: Iterable[str]) -> dict[str, set[str]]:
-    linked: dict[str, set[str]] = {}
-    for keys in _slices(traces):
-        for trace, run_id in connection.execute(_LINKS, {"keys": keys}).all():
-            linked.setdefault(trace, set()).add(run_id)
-    return linked
-
-
-def _held(connection: Connection, traces: Iterable[str]) -> tuple[dict[str, bytes], set[tuple[str, bytes]]]:
-    """The digests of each trace's items, and the checksums of its chunks."""
-    digests: dict[str, list[bytes]] = {}
-    checksums = set()
-    for keys in _slices(traces):
-        for trace, checksum, of_chunk in connection.execute(_HELD, {"keys": keys}).all():
-            digests.setdefault(trace, []).append(of_chunk)
-            checksums.add((trace, checksum))
-    return {trace: b"".join(parts) for trace, parts in digests.items()}, checksums
-
-
-def drafts_of(batches: Iterable[Batch]) -> dict[str, Draft]:
-    by_trace: dict[str, Batch] = {}
-    for batch in batches:
-        earlier = by_trace.get(trace := batch.key)
-        by_trace[trace] = Batch(earlier.steps + batch.steps, earlier.learned | batch.learned) if earlier else batch
-    return {trace: Draft(batch, set(runs_of(batch.steps))) for trace, batch in by_trace.items()}
-
-
-def pack_ahead(connection: Connection, drafts: dict[str, Draft]) -> None:
-    """Packing is most of a write. Done here, it doesn't hold up other workers and replicas."""
-    held, _ = _held(connection, drafts)
-    for trace, (batch, run_ids, _, _) in drafts.items():
-        if not batch.learned:
-            digests = held.get(trace, b"")
-            drafts[trace] = Draft(batch, run_ids, digests, chunks.pack(batch.steps, digests, None))
-
-
-def write_drafts(connection: Connection, drafts: dict[str, Draft], key: bytes) -> bool:
-    """Returns whether stored rows were rewritten."""
-    linked = _runs_by_trace(connection, drafts)
-    owners = {trace: draft.run_ids.union(linked.get(trace, ())) for trace, draft in drafts.items()}
-    before = secrets_of(connection, {run_id for run_ids in owners.values() for run_id in run_ids})
-    # Runs that share a trace share its secrets, since its children arrive before the span that names their run.
-    secrets = dict(before)
-    for trace, draft in drafts.items():
-        secrets.update(dict.fromkeys(sorted(owners[trace]), _known(owners[trace], secrets) | draft.batch.learned))
-
-    now = now_ms()
-    if new_runs := [new_run(run_id, now) for run_id in secrets if run_id not in before]:
-        connection.execute(_ADD_RUN, new_runs)
-    for keys in _slices(before):
-        connection.execute(_TOUCH, {"keys": keys, "now": now})
-    if new_links := [
-        {"run_id": run_id, "trace": trace}
-        for trace, run_ids in owners.items()
-        for run_id in run_ids.difference(linked.get(trace, ()))
-    ]:
-        connection.execute(_ADD_LINK, new_links)
-    rewritten = False
-    for run_id, known in secrets.items():
-        if known and known != before.get(run_id):
-            rewritten |= _learn(connection, run_id, known, key)
-
-    held, stored = _held(connection, linked)
-    rows = []
-    for trace, draft in drafts.items():
-        known, digests, chunk = _known(owners[trace], secrets), held.get(trace, b""), draft.chunk
-        sweeper = Sweeper(key, known) if known else None
-        if chunk is None or sweeper or digests != draft.held:
-            chunk = chunks.pack(draft.batch.steps, digests, sweeper)
-        if (trace, chunk.checksum) not in stored:
-            rows.append({"trace": trace, "checksum": chunk.checksum, "digests": chunk.digests, "body": chunk.body})
-        if sweeper and trace not in linked:
-            # Its plain logs may have come first.
-            rewritten |= outbox.sweep(connection, [trace], sweeper)
-    if rows:
-        connection.execute(_ADD_CHUNK, rows)
-    return rewritten
-
-
-def write_outgoing(connection: Connection, outgoing: Sequence[Outgoing], key: bytes) -> None:
-    linked = _runs_by_trace(connection, {item.trace for item in outgoing})
-    owners = [linked.get(item.trace, set()).union(item.run_ids) for item in outgoing]
-    secrets = secrets_of(connection, set().union(*owners))
-    for item, run_ids in zip(outgoing, owners, strict=True):
-        known = _known(run_ids, secrets) | item.learned
-        outbox.add(connection, item, Sweeper(key, known) if known else None, now_ms())
-
-
-def _known(run_ids: set[str], secrets: dict[str, frozenset[Secret]]) -> frozenset[Secret]:
-    known = _NO_SECRETS
-    for run_id in run_ids:
-        known = known | found if (found := secrets.get(run_id)) else known
-    return known
-
-
-def _learn(connection: Connection, run_id: str, secrets: frozenset[Secret], key: bytes) -> bool:
-    encoded = msgspec.msgpack.encode(sorted(secrets))
-    connection.execute(runs.update().where(runs.c.run_id == run_id), {"secrets": encoded})
-    sweeper = Sweeper(key, secrets)
-    traces = select(links.c.trace).where(links.c.run_id == run_id)
-    rewritten = sealing.sweep_sealed(connection, run_id, sweeper)
-    rewritten |= outbox.sweep(connection, traces, sweeper) | outbox.sweep(connection, [run_id], sweeper)
-    of_run = select(chunk_rows.c.id, chunk_rows.c.body).where(chunk_rows.c.trace.in_(traces))
-    for chunk_id, body in connection.execute(of_run).all():
-        if swept := chunks.sweep(body, sweeper):
-            connection.execute(chunk_rows.update().where(chunk_rows.c.id == chunk_id), {"body": swept})
-            rewritten = True
-    return rewritten
+def _runs_of(batch: "Batch") -> set[str]:
+    run_ids = runs_named(batch.steps) if batch.steps else set()
+    return run_ids | {batch.key} if is_run_id(batch.key) else run_ids

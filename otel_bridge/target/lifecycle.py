@@ -78,7 +78,7 @@ class Lifecycle:
             observe.add_step(_labelling(labels))
         opening = []
         if self.agent.is_traced:
-            opening.append(Batch([_opening(run, is_one_run=text is not None)]))
+            opening.append(Batch(run.trace_id, [_opening(run, is_one_run=text is not None)]))
             if text is not None:
                 observe.message("user", text, **{BOUNDARY: "input"})
         observe.journal.hand_over(opening.append)

@@ -138,9 +138,8 @@ class Journal:
         with self._lock:
             self._read()
             if steps := self._safe[self._taken : None if late or not self.is_closed else self._in_time]:
-                # A batch that starts with a step of no trace is stored under its run. Many runs may share one trace.
-                heading = Step("", "", "", 0, 0, Kind.NOTICE, self.run_id, self.case_id)
-                write(Batch([heading, *steps], frozenset(self._masker.learned)))
+                # Under the run, since many runs may share the caller's trace.
+                write(Batch(self.run_id, steps, frozenset(self._masker.learned)))
                 self._taken += len(steps)
 
     def redacted(self, value: Any) -> Any:

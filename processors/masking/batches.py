@@ -19,19 +19,16 @@ _READER_CHARS = 4096
 
 
 class Batch(Struct):
-    """Redacted steps of one trace, or steps of one run that have no trace."""
+    """Redacted steps that are stored together."""
 
+    # Their trace's id; or their run's, for steps with no trace and for a run recorded in this process.
+    key: str
     steps: list[Step]
     learned: frozenset[Secret] = frozenset()
     # How many of its items, not seen before, held a secret.
     redacted: int = 0
 
     __repr__ = object.__repr__
-
-    @property
-    def key(self) -> str:
-        """The trace id. Steps with no trace are kept under their run."""
-        return self.steps[0].trace_id or runs_of(self.steps[:1])[0]
 
 
 class _Trace:
@@ -61,7 +58,10 @@ class BatchReader:
             known = self._take(trace)
             redacted = known.masker.redacted
             if steps := known.reader.read(group):
-                batches.append(Batch(steps, frozenset(known.masker.learned), known.masker.redacted - redacted))
+                stored_under = steps[0].trace_id or runs_of(steps[:1])[0]
+                batches.append(
+                    Batch(stored_under, steps, frozenset(known.masker.learned), known.masker.redacted - redacted)
+                )
             # A trace's root is the last of it to end.
             if group[0].trace_id and (group[-1].parent_id or group[-1].is_log):
                 self._keep(trace, known)

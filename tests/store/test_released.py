@@ -48,8 +48,8 @@ def save(version):
             store_exports(store, trace.exports())
         store.seal("run-sealed")
         (RELEASED / f"{version}.json").write_text(json.dumps(contents(store), indent=1) + "\n")
-        store.database.back_up(copy := Path(folder, FILE_NAME))
-        (RELEASED / f"{version}.db.gz").write_bytes(gzip.compress(copy.read_bytes()))
+        store.back_up(Path(folder))
+        (RELEASED / f"{version}.db.gz").write_bytes(gzip.compress(Path(folder, FILE_NAME).read_bytes()))
 
 
 if __name__ == "__main__":

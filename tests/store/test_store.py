@@ -2,13 +2,9 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from sqlalchemy import func, select, text
 
 from otel_bridge.store import RunFilter, Store, StoreError
-from otel_bridge.store.deleting import stored_bytes
-from otel_bridge.store.tables import chunks, metadata, runs
+from otel_bridge.store.retention import stored_bytes
 from tests.support.disk import everything_stored
 from tests.support.evidence import finding_ids, store_exports, story
 from tests.support.telemetry import Trace, assistant, fake_password, traces_body, user
@@ -22,7 +18,7 @@ def store(location):
 
 def count(store, table):
     with store.database.read() as connection:
-        return connection.scalar(select(func.count()).select_from(table))
+        return connection.value(f"SELECT count(*) FROM {table}")
 
 
 def with_call(run_id, output="ok"):
@@ -35,14 +31,9 @@ def listed(store):
     return [summary["run_id"] for summary in store.list_runs().runs]
 
 
-def test_the_migrations_give_the_schema(store):
-    with store.database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
-
-
 def test_a_store_from_a_newer_release_is_refused(store, location):
     with store.database.write() as connection:
-        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(StoreError, match="newer"):
         Store(location)
 
@@ -66,7 +57,7 @@ def test_a_retry_adds_no_row_and_repeated_history_is_stored_once(store):
     store_exports(store, exports * 2)
     with store.database.read() as connection:
         assert stored_bytes(connection) < 2 * len(json.dumps(history))
-    assert (count(store, chunks), len(story(store.read("run-1")[0]))) == (31, 60)
+    assert (count(store, "chunks"), len(story(store.read("run-1")[0]))) == (31, 60)
 
 
 def test_a_sealed_document_changes_only_to_mask_a_secret(store, location):
@@ -96,7 +87,7 @@ def test_deleting_a_run_leaves_nothing_of_it_and_all_of_a_run_in_the_same_trace(
     assert store.delete("run-gone") and not store.delete("run-gone")
     assert (store.document("run-kept"), listed(store)) == (kept, ["run-kept"])
     assert b"only-gone" not in everything_stored(store, location)
-    assert store.delete("run-kept") and (count(store, chunks), count(store, runs)) == (0, 0)
+    assert store.delete("run-kept") and (count(store, "chunks"), count(store, "runs")) == (0, 0)
 
 
 def test_a_deleted_runs_id_stays_used_and_a_running_one_is_not_deleted(store):
@@ -115,7 +106,9 @@ def test_retention_counts_from_arrival_and_takes_the_oldest_first(store):
         store_exports(store, with_call(f"run-{number}").exports())
     assert store.retain(3600, None) == 0
     with store.database.write() as connection:
-        connection.execute(runs.update().where(runs.c.run_id == "run-2").values(last_arrival_ms=1))
+        connection.execute(
+            "UPDATE scopes SET last_arrival_ms = 1 WHERE id = (SELECT scope FROM runs WHERE run_id = 'run-2')"
+        )
         size = stored_bytes(connection)
     assert (store.retain(3600, None), listed(store)) == (1, ["run-4", "run-3", "run-1", "run-0"])
     assert (store.retain(None, size // 2), listed(store)) == (2, ["run-4", "run-3"])
@@ -135,7 +128,7 @@ def test_the_list_follows_a_run_as_it_changes(store):
 def test_a_damaged_run_stays_in_the_list_and_costs_no_other(store):
     store_exports(store, with_call("run-1").exports())
     with store.database.write() as connection:
-        connection.execute(chunks.update().values(body=b"damaged"))
+        connection.execute("UPDATE chunks SET body = ?", b"damaged")
     store_exports(store, with_call("run-2").exports())
     assert [(run["run_id"], run["status"]) for run in store.list_runs().runs] == [
         ("run-2", "captured"),

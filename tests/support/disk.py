@@ -4,9 +4,11 @@ import re
 from pathlib import Path
 
 import zstandard
-from sqlalchemy import select
 
-from otel_bridge.store.tables import metadata
+_TABLES = {
+    "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table'",
+    "postgresql+psycopg": "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'",
+}
 
 
 def _with_frames(data):
@@ -21,10 +23,10 @@ def _with_frames(data):
 
 def everything_stored(store, location):
     """Every row unpacked; and for SQLite, every frame in its files, also in free pages and the log."""
+    store.settle()
     with store.database.read() as connection:
-        cells = [
-            cell for table in metadata.tables.values() for row in connection.execute(select(table)) for cell in row
-        ]
+        tables = connection.column(_TABLES[store.database.dialect])
+        cells = [cell for table in tables for row in connection.rows(f"SELECT * FROM {table}") for cell in row]
     found = [cell if isinstance(cell, bytes) else str(cell).encode() for cell in cells]
     if isinstance(location, Path):
         found += [path.read_bytes() for path in location.glob("*.db*")]
