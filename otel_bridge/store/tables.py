@@ -112,7 +112,7 @@ CREATE TABLE outbox (
     body {bytes} NOT NULL
 );
 CREATE INDEX outbox_by_trace ON outbox (trace);
-CREATE INDEX outbox_by_lease ON outbox (leased_until_ms, id);
+CREATE INDEX outbox_by_lease ON outbox (signal, leased_until_ms, id);
 
 -- The inspector's sessions that were ended before they expired.
 CREATE TABLE sign_outs (session TEXT NOT NULL PRIMARY KEY, expires_ms BIGINT NOT NULL)

@@ -180,4 +180,8 @@ def _covers(spans: list[Step], call: AgentCall) -> bool:
 
 
 def _says(run: Run, answer: str | None) -> bool:
-    return answer is not None and (run.final_response or "").strip() == answer.strip()
+    """Whether the telemetry gives the answer. The bridge records it by hand too, which proves nothing."""
+    if answer is None:
+        return False
+    said = Run(run.run_id, [step for step in run.steps if step.kind is not Kind.MANUAL]).final_response
+    return (said or "").strip() == answer.strip()

@@ -28,7 +28,7 @@ def upgrade() -> None:
             runs.drop_column(column)
     in_session = text("session IS NOT NULL")
     op.create_index("runs_by_session", "runs", ["session"], sqlite_where=in_session, postgresql_where=in_session)
-    op.create_index("outbox_by_lease", "outbox", ["leased_until_ms", "id"])
+    op.create_index("outbox_by_lease", "outbox", ["signal", "leased_until_ms", "id"])
 
 
 def _create_tables() -> None:
