@@ -2,7 +2,10 @@
 
 import gzip
 import ssl
+import time
 from contextlib import suppress
+from datetime import timezone
+from email.utils import parsedate_to_datetime
 from enum import Enum
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -23,10 +26,21 @@ TIMEOUT_SECONDS = 10
 
 class Verdict(Enum):
     TAKEN = "taken"
-    # The back end will never take this data: it is bad or too large.
-    REFUSED = "refused"
-    # Anything else, also a wrong address or credential, may pass or be mended; so the data is kept.
     LATER = "later"
+    # The specification forbids a retry after these two. A part of bad data may be good; nothing helps a wrong address.
+    BAD_DATA = "bad data"
+    BAD_ADDRESS = "bad address or credential"
+
+
+_HTTP_VERDICTS = {
+    **dict.fromkeys((429, 502, 503, 504), Verdict.LATER),
+    **dict.fromkeys((*range(300, 400), 401, 403, 404, 405, 407, 415, 501), Verdict.BAD_ADDRESS),
+}
+_GRPC_VERDICTS = {
+    **dict.fromkeys(("CANCELLED", "DEADLINE_EXCEEDED", "ABORTED", "OUT_OF_RANGE"), Verdict.LATER),
+    **dict.fromkeys(("UNAVAILABLE", "DATA_LOSS"), Verdict.LATER),
+    **dict.fromkeys(("UNAUTHENTICATED", "PERMISSION_DENIED", "NOT_FOUND", "UNIMPLEMENTED"), Verdict.BAD_ADDRESS),
+}
 
 
 class Delivery(NamedTuple):
@@ -61,12 +75,21 @@ class HttpSender:
             return Delivery(Verdict.LATER, type(error).__name__)
         if reply.is_success:
             return _taken(reply.content)
-        wait = reply.headers.get("retry-after", "")
-        verdict = Verdict.REFUSED if reply.status_code in (400, 413) else Verdict.LATER
-        return Delivery(verdict, f"HTTP {reply.status_code}", float(wait) if wait.isdecimal() else 0)
+        verdict = _HTTP_VERDICTS.get(reply.status_code, Verdict.BAD_DATA)
+        return Delivery(verdict, f"HTTP {reply.status_code}", _seconds_to_wait(reply.headers.get("retry-after", "")))
 
     def close(self) -> None:
         self._client.close()
+
+
+def _seconds_to_wait(retry_after: str) -> float:
+    """The header holds a number of seconds, or a date."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    with suppress(ValueError, OverflowError):
+        date = parsedate_to_datetime(retry_after)
+        return max(0, date.replace(tzinfo=date.tzinfo or timezone.utc).timestamp() - time.time())
+    return 0
 
 
 class GrpcSender:
@@ -89,11 +112,9 @@ class GrpcSender:
             return _taken(export(body, timeout=TIMEOUT_SECONDS, metadata=self._metadata))
         except grpc.RpcError as error:
             code, retry = error.code(), _retry_info(error)
-            is_final = code is grpc.StatusCode.INVALID_ARGUMENT or (
-                code is grpc.StatusCode.RESOURCE_EXHAUSTED and not retry
-            )
-            wait = retry.retry_delay.ToMilliseconds() / 1000 if retry else 0
-            return Delivery(Verdict.REFUSED if is_final else Verdict.LATER, code.name, wait)
+            can_recover = code is grpc.StatusCode.RESOURCE_EXHAUSTED and retry is not None
+            verdict = Verdict.LATER if can_recover else _GRPC_VERDICTS.get(code.name, Verdict.BAD_DATA)
+            return Delivery(verdict, code.name, retry.retry_delay.ToMilliseconds() / 1000 if retry else 0)
 
     def close(self) -> None:
         self._channel.close()

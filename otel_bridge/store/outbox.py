@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from otel_bridge.otlp import Signal
 
 _ROWS_AT_ONCE = 500
+_LOCK = "outbox"
+_EARLIEST_RETRY = "SELECT min(leased_until_ms) FROM outbox WHERE signal = ? AND leased_until_ms BETWEEN 1 AND ?"
+_DUE = f"""SELECT id, trace FROM outbox WHERE signal = ? AND leased_until_ms = ? AND arrival_ms <= ?
+    ORDER BY id LIMIT {_ROWS_AT_ONCE}"""
+_SET_LEASE = "UPDATE outbox SET leased_until_ms = ? WHERE id IN (?*)"
+_SIZES_AFTER = f"SELECT id, length(body) FROM outbox WHERE id > ? ORDER BY id LIMIT {_ROWS_AT_ONCE}"
 
 
 class Outgoing(Struct, frozen=True):
@@ -25,17 +31,13 @@ class Outgoing(Struct, frozen=True):
     trace: str
     signal: "Signal"
     body: bytes
-    learned: frozenset[Secret]
-    # The runs that it names, whose secrets are swept from it too.
-    run_ids: frozenset[str]
+    # On its way in: the secrets met in it, and the runs that it names, whose secrets are swept from it too.
+    learned: frozenset[Secret] = frozenset()
+    run_ids: frozenset[str] = frozenset()
+    # On its way out: its row.
+    id: int = 0
 
     __repr__ = object.__repr__
-
-
-class Parcel(NamedTuple):
-    id: int
-    signal: "Signal"
-    body: bytes
 
 
 def masked(signal: "Signal", body: bytes, sweeper: Sweeper | None) -> bytes:
@@ -58,45 +60,79 @@ def add(connection: SqlConnection, item: Outgoing, body: bytes, now_ms: int) -> 
     connection.execute(insert, item.trace, item.signal, now_ms, body)
 
 
+class Queue(NamedTuple):
+    """Parts that have failed queue apart from those not yet tried, so that neither can hold the other up."""
+
+    signal: "Signal"
+    of_retries: bool
+
+
 class Outbox:
+    """A part's `leased_until_ms` is 0 until it is first sent. Parts that are to be sent again together share one."""
+
     def __init__(self, database: Database, learned: Learned) -> None:
         self._database, self._learned = database, learned
 
-    def lease(self, delay_ms: int, lease_ms: int, max_bytes: int) -> list[Parcel]:
-        """The oldest parcels, which no other replica takes until the lease ends."""
-        now = now_ms()
-        due = "SELECT id, length(body) FROM outbox WHERE arrival_ms <= ? AND leased_until_ms <= ? ORDER BY id LIMIT ?"
+    def lease(self, queue: Queue, delay_ms: int, lease_ms: int, max_bytes: int) -> list[Outgoing]:
+        """The queue's next parts, swept of all that is known by now. No other replica takes them during the lease.
+
+        A part whose row is damaged has no body.
+        """
+        now, parts = now_ms(), []
         with self._database.read() as connection:
-            if not connection.rows(due, now - delay_ms, now, 1):
+            lease = connection.value(_EARLIEST_RETRY, queue.signal, now) if queue.of_retries else 0
+            if lease is None or not (rows := connection.rows(_DUE, queue.signal, lease, now - delay_ms)):
                 return []
-        with self._database.write() as connection:
-            connection.lock(["outbox"])
-            ids = connection.column(due, now - delay_ms, now, _ROWS_AT_ONCE)
-            connection.execute("UPDATE outbox SET leased_until_ms = ? WHERE id IN (?*)", now + lease_ms, ids)
-        parcels: list[Parcel] = []
-        with self._database.read() as connection:
-            rows = connection.rows("SELECT id, trace, signal FROM outbox WHERE id IN (?*) ORDER BY id", ids)
-            pending = self._learned.pending_in_outbox(connection, {trace for _, trace, _ in rows})
-            for row_id, trace, signal in rows:
+            pending = self._learned.pending_in_outbox(connection, {trace for _, trace in rows})
+            for row_id, trace in rows:
+                body = b""
                 with suppress(DamagedRowError):
                     body = decompress(connection.value("SELECT body FROM outbox WHERE id = ?", row_id))
-                    if (max_bytes := max_bytes - len(body)) < 0 and parcels:
-                        self._set_lease([other for other in ids if other >= row_id], 0)
-                        break
-                    parcels.append(Parcel(row_id, signal, masked(signal, body, pending.get(trace))))
-        return parcels
-
-    def postpone(self, parcels: Sequence[Parcel], pause_ms: int) -> None:
-        self._set_lease([parcel.id for parcel in parcels], now_ms() + pause_ms)
-
-    def _set_lease(self, ids: list[int], until_ms: int) -> None:
+                if (max_bytes := max_bytes - len(body)) < 0 and parts:
+                    break
+                parts.append(Outgoing(trace, queue.signal, masked(queue.signal, body, pending.get(trace)), id=row_id))
         with self._database.write() as connection:
-            connection.execute("UPDATE outbox SET leased_until_ms = ? WHERE id IN (?*)", until_ms, ids)
+            connection.lock([_LOCK])
+            still_due = "SELECT id FROM outbox WHERE id IN (?*) AND leased_until_ms = ?"
+            won = set(connection.column(still_due, [part.id for part in parts], lease))
+            connection.execute(_SET_LEASE, now + lease_ms, list(won))
+        return [part for part in parts if part.id in won]
 
-    def remove(self, parcels: Sequence[Parcel]) -> None:
+    def retry_in_halves(self, parts: Sequence[Outgoing], pause_ms: int) -> None:
+        """Each failure narrows down which part, if any, is its cause."""
+        ids, due_ms = [part.id for part in parts], now_ms() + pause_ms
         with self._database.write() as connection:
-            connection.execute("DELETE FROM outbox WHERE id IN (?*)", [parcel.id for parcel in parcels])
+            connection.lock([_LOCK])
+            connection.execute(_SET_LEASE, due_ms - 1, ids[: len(ids) // 2])
+            connection.execute(_SET_LEASE, due_ms, ids[len(ids) // 2 :])
+
+    def remove(self, ids: Sequence[int]) -> int:
+        """Says how many were still there."""
+        with self._database.write() as connection:
+            connection.lock([_LOCK])
+            return connection.execute("DELETE FROM outbox WHERE id IN (?*)", list(ids))
+
+    def trim(self, max_bytes: int) -> int:
+        """Drops the oldest parts until the rest are within the size. Says how many."""
+        with self._database.read() as connection:
+            excess, oldest = _size(connection) - max_bytes, [0]
+            while excess > 0 and (rows := connection.rows(_SIZES_AFTER, oldest[-1])):
+                for row_id, size in rows:
+                    if excess > 0:
+                        oldest.append(row_id)
+                        excess -= size
+        # A few at a time, so that exports never wait long.
+        return sum(self.remove(oldest[at : at + _ROWS_AT_ONCE]) for at in range(1, len(oldest), _ROWS_AT_ONCE))
 
     def count(self) -> int:
         with self._database.read() as connection:
             return int(connection.value("SELECT count(*) FROM outbox"))
+
+    def size(self) -> int:
+        """In bytes, compressed."""
+        with self._database.read() as connection:
+            return _size(connection)
+
+
+def _size(connection: SqlConnection) -> int:
+    return int(connection.value("SELECT sum(length(body)) FROM outbox") or 0)

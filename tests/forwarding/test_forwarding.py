@@ -1,79 +1,20 @@
-"""The back end is a real OTLP server, of grpcio's or the standard library's, that keeps what it gets."""
-
-import gzip
 import json
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import random
+import time
+from email.utils import formatdate
 
-import grpc
 import pytest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from otel_bridge.otlp.protos import GRPC_SERVICES
+from otel_bridge.config.settings import OtlpExporter
+from otel_bridge.forwarding.senders import HttpSender
+from otel_bridge.otlp import Export, decode
+from otel_bridge.receiver.ingest import Ingest
+from tests.forwarding.back_ends import BackEnd, over_grpc, over_http
 from tests.support.disk import everything_stored
 from tests.support.evidence import story
 from tests.support.server import running_bridge, wait_for
 from tests.support.telemetry import Trace, as_json, fake_github_token, fake_password, key_values, logs_body, traces_body
-
-
-class BackEnd:
-    def __init__(self):
-        self.bodies, self.keys, self.is_down, self.attempts = {"traces": b"", "logs": b""}, set(), False, 0
-
-    def take(self, signal, body, key):
-        """The HTTP status."""
-        self.attempts += 1
-        if self.is_down or b"poison" in body:
-            return 503 if self.is_down else 400
-        self.bodies[signal] += body
-        self.keys.add(key)
-        return 200
-
-    def spans(self):
-        request = ExportTraceServiceRequest.FromString(self.bodies["traces"])
-        return [span for resource in request.resource_spans for scope in resource.scope_spans for span in scope.spans]
-
-
-@contextmanager
-def over_http(back_end):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = gzip.decompress(self.rfile.read(int(self.headers["Content-Length"])))
-            self.send_response(back_end.take(self.path.removeprefix("/v1/"), body, self.headers["api-key"]))
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
-        try:
-            yield server.server_port
-        finally:
-            server.shutdown()
-
-
-@contextmanager
-def over_grpc(back_end):
-    def handler(signal):
-        def export(body, context):
-            status = back_end.take(signal, body, dict(context.invocation_metadata()).get("api-key"))
-            if status != 200:
-                context.abort(grpc.StatusCode.UNAVAILABLE if status == 503 else grpc.StatusCode.INVALID_ARGUMENT, "no")
-            return b""
-
-        return {"Export": grpc.unary_unary_rpc_method_handler(export)}
-
-    handlers = [
-        grpc.method_handlers_generic_handler(service, handler(signal)) for signal, service in GRPC_SERVICES.items()
-    ]
-    server = grpc.server(ThreadPoolExecutor(2), handlers)
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    try:
-        yield port
-    finally:
-        server.stop(0).wait()
 
 
 @pytest.fixture(params=["grpc", "http/protobuf"])
@@ -141,14 +82,114 @@ def test_an_outage_and_a_restart_lose_nothing_stop_no_evidence_and_leak_no_bare_
     assert password.encode() not in b"".join(back_end.bodies.values())
 
 
-def test_what_the_back_end_will_never_take_holds_up_nothing_else(tmp_path, back_end):
+def figure(bridge, name):
+    lines = bridge.get("/metrics").text.splitlines()
+    return next((float(line.split()[1]) for line in lines if line.startswith(f"otel_bridge_{name} ")), 0)
+
+
+def parts(bridge, outcome):
+    return figure(bridge, f'forwarded_parts_total{{outcome="{outcome}"}}')
+
+
+def four_traces_with_one_poisoned_span():
     traces = [Trace() for _ in range(4)]
-    traces[1].root.name = "poison"
+    for number, trace in enumerate(traces):
+        trace.span("poison" if number == 1 else "sound", 1, 2)
+    return "traces", traces_body([span for trace in traces for span in trace.spans])
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_span_that_the_back_end_refuses_costs_that_span_alone(tmp_path, back_end, status):
+    back_end.poison_status = status
     with running_bridge(tmp_path, back_end.settings) as bridge:
-        bridge.send([("traces", traces_body([span for trace in traces for span in trace.spans]))])
-        wait_for(lambda: 'forwarded_parts_total{outcome="taken"} 3.0' in bridge.get("/metrics").text)
-        assert 'forwarded_parts_total{outcome="refused"} 1.0' in bridge.get("/metrics").text
-    assert len(back_end.spans()) == 3
+        bridge.send([four_traces_with_one_poisoned_span()])
+        wait_for(lambda: (parts(bridge, "taken"), parts(bridge, "refused")) == (3, 1))
+        assert figure(bridge, "queued_parts") == 0
+    assert len(back_end.spans()) == 7
+
+
+def test_a_span_that_is_always_put_off_is_kept_and_holds_up_no_later_trace(tmp_path, back_end):
+    back_end.poison_status, poisoned = 503, Trace()
+    poisoned.root.name = "poison"
+    with running_bridge(tmp_path, back_end.settings) as bridge:
+        bridge.send(poisoned.exports())
+        wait_for(lambda: back_end.attempts)
+        bridge.send(Trace().exports())
+        wait_for(lambda: parts(bridge, "taken") == 1)
+        assert figure(bridge, "queued_parts") == 1
+
+
+def test_a_wrong_credential_is_not_retried_and_is_counted(tmp_path, back_end):
+    back_end.poison_status = 401
+    with running_bridge(tmp_path, back_end.settings) as bridge:
+        bridge.send([four_traces_with_one_poisoned_span()])
+        wait_for(lambda: parts(bridge, "refused") == 4)
+    assert back_end.attempts == 1
+
+
+@pytest.mark.parametrize(("form", "seconds"), [("120", 120), ("date", 120), ("Sun Nov  6 08:49:37 1994", 0), ("x", 0)])
+def test_retry_after_may_be_seconds_or_a_date(form, seconds):
+    back_end = BackEnd()
+    back_end.is_down, back_end.retry_after = (
+        True,
+        formatdate(time.time() + 120, usegmt=True) if form == "date" else form,
+    )
+    with over_http(back_end) as port:
+        sender = HttpSender(OtlpExporter(endpoint=f"http://127.0.0.1:{port}"))
+        assert sender.send("traces", b"").wait_seconds == pytest.approx(seconds, rel=0.5)
+        sender.close()
+
+
+def test_one_traces_large_part_is_split_to_fit_a_default_server(tmp_path, back_end):
+    trace = Trace("run-1")
+    for number in range(50):
+        trace.span("large", number, number + 1, {"http.body": "word " * 20_000})
+    with running_bridge(tmp_path, back_end.settings) as bridge:
+        bridge.send(trace.exports())
+        wait_for(lambda: figure(bridge, "queued_parts") == 0)
+    assert len(back_end.spans()) == 51 and back_end.attempts == 2
+
+
+def test_the_outbox_outlasts_retention_and_drops_its_oldest_parts_at_its_limit(tmp_path, back_end):
+    back_end.is_down, traces = True, [Trace(f"run-{number}") for number in range(3)]
+    for trace in traces:
+        trace.span("noise", 1, 2, {"http.body": " ".join(map(str, random.choices(range(1000), k=2000)))})
+    settings = back_end.settings | {"exporters.evidence.retention.max_age": "100ms"}
+    with running_bridge(tmp_path, settings) as bridge:
+        bridge.send([trace.exports()[0] for trace in traces])
+        wait_for(lambda: figure(bridge, "expired_runs_total") == 3 and back_end.attempts)
+        assert figure(bridge, "queued_parts") == 3
+        size = figure(bridge, "outbox_bytes")
+    with running_bridge(tmp_path, settings | {"exporters.otlp.max_outbox_mib": 0.8 * size / 2**20}) as bridge:
+        wait_for(lambda: parts(bridge, "dropped") == 1)
+        back_end.is_down = False
+        wait_for(lambda: parts(bridge, "taken") == 2)
+    assert {span.trace_id for span in back_end.spans()} == {trace.id for trace in traces[1:]}
+
+
+def test_what_was_accepted_as_json_is_forwarded_whatever_protobuf_makes_of_it(tmp_path, back_end):
+    body = json.loads(as_json("traces", traces_body(Trace().spans)))
+    spans = body["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    spans[0] |= {"attributes": [{"key": "n", "value": {"intValue": str(2**64 - 1)}}], "links": "none", "flags": -1}
+    spans[0] |= {"kind": "SPAN_KIND_CLIENT", "droppedLinksCount": "2"}
+    spans.append({"traceId": "", "name": "refused"})
+    with running_bridge(tmp_path, back_end.settings) as bridge:
+        bridge.send([("traces", json.dumps(body), True)])
+        [span] = wait_for(back_end.spans)
+    assert span.attributes[0].value.string_value == str(2**64 - 1)
+    assert (span.kind, span.dropped_links_count) == (Span.SPAN_KIND_CLIENT, 2)
+
+
+def test_records_made_in_process_are_forwarded_without_the_secrets_that_came_with_them(tmp_path, back_end):
+    key, trace = fake_password(), Trace("run-1")
+    trace.tool(1, "post", "c1", {"note": key}, "ok", error="failed", events=[("retry", {"n": 1})])
+    records = decode(Export(*trace.exports()[0]))
+    with running_bridge(tmp_path, back_end.settings) as bridge:
+        Ingest(bridge.bridge.config, bridge.bridge.store, bridge.token).take_records(records, [key])
+        wait_for(back_end.spans)
+    root, call = decode(Export("traces", back_end.bodies["traces"]))
+    assert key.encode() not in back_end.bodies["traces"]
+    assert (root, call.error, call.events) == (records[0], "failed", records[1].events)
 
 
 def test_content_can_be_left_out_and_a_signal_kept_back(tmp_path, back_end):
