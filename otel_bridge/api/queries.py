@@ -1,13 +1,15 @@
 """The query parameters of the read routes."""
 
 from datetime import datetime, timezone
-from typing import Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
-from starlette.requests import Request
 
 from otel_bridge.store import RunFilter
 from otel_bridge.store.listing import MAX_PAGE
+
+if TYPE_CHECKING:
+    from starlette.requests import Request
 
 MAX_WAIT_SECONDS = 300
 
@@ -60,7 +62,7 @@ class EventsQuery(Query):
 Q = TypeVar("Q", bound=Query)
 
 
-def query_of(request: Request, kind: type[Q]) -> Q:
+def query_of(request: "Request", kind: type[Q]) -> Q:
     """An empty parameter, as a form sends it, counts as absent."""
     try:
         return kind.model_validate({name: value for name, value in request.query_params.items() if value})

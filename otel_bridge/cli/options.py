@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import click
 
 from otel_bridge.errors import StoreError
-from otel_bridge.processors.model import ids
+from otel_bridge.processors.model.ids import UNASSIGNED_CASE
 
 config_option = click.option(
     "--config", "config_file", type=click.Path(dir_okay=False, path_type=Path), help="A configuration file."
@@ -21,18 +20,15 @@ DATA_DIR_KEY = "exporters.evidence.data_dir"
 
 
 def id_options(run_help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """`--run-id` and `--case-id`, checked against the contract's forms."""
+    """`--run-id` and `--case-id`. A name outside the contract's form is passed on, and is given a legal id."""
 
-    def option(flag: str, is_valid: Callable[[object], bool], pattern: str, meaning: str) -> Any:
-        def check(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
-            if value is not None and not is_valid(value):
-                raise click.BadParameter(f"it must match {pattern}")
-            return value
+    def check(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+        if value is not None and not value.strip():
+            raise click.BadParameter("it must not be blank")
+        return value
 
-        return click.option(flag, callback=check, help=meaning)
-
-    run = option("--run-id", ids.is_run_id, ids.RUN_PATTERN, run_help)
-    case = option("--case-id", ids.is_case_id, ids.CASE_PATTERN, f"Its case. Default: {ids.UNASSIGNED_CASE}.")
+    run = click.option("--run-id", callback=check, help=run_help)
+    case = click.option("--case-id", callback=check, help=f"Its case. Default: {UNASSIGNED_CASE}.")
     return lambda command: run(case(command))
 
 

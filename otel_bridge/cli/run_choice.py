@@ -2,8 +2,9 @@
 
 import io
 import json
+import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option, plain_errors, target_option
-from otel_bridge.processors.model.ids import RUN_PATTERN, is_run_id
+from otel_bridge.processors.model.ids import as_run_id, is_run_id
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -33,7 +34,7 @@ _PARAMETERS = (
 
 
 def source_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds `as_json`, and the fields of Place."""
+    """Adds `as_json`, and the fields of RunLocation."""
     for parameter in reversed(_PARAMETERS):
         command = parameter(command)
     return command
@@ -51,10 +52,8 @@ class RunLocation:
     @contextmanager
     def opened(self) -> Iterator[list["Source"]]:
         """One source, or with no option every local store. Exits 1 at the end if part of a file was unreadable."""
-        from otel_bridge.cli.convert import read_files
-        from otel_bridge.query.sources import FileSource, ServerSource, StoreSource
+        from otel_bridge.query.sources import FileSource, StoreSource
         from otel_bridge.store import Store
-        from otel_bridge.tokens import read_bearer_token
 
         named = {"FILES": self.files, "--data-dir": self.data_dir, "--target": self.target, "--url": self.url}
         if len(given := [name for name, value in named.items() if value]) > 1:
@@ -64,60 +63,83 @@ class RunLocation:
         is_whole = True
         with plain_errors(), ExitStack() as stack:
             if self.files:
+                from otel_bridge.cli.convert import read_files
+
                 conversion, is_whole = read_files(self.files, self.config_file)
                 yield [FileSource(conversion.runs())]
             elif self.url and self.token_file:
+                from otel_bridge.query.server_source import ServerSource
+                from otel_bridge.tokens import read_bearer_token
+
                 yield [stack.enter_context(ServerSource(self.url, read_bearer_token(self.token_file)))]
             else:
-                yield [StoreSource(stack.enter_context(Store(place)), place) for place in self.stores()]
+                yield [StoreSource(stack.enter_context(Store(place, read_only=True)), place) for place in self.stores()]
         if not is_whole:
             sys.exit(1)
 
     def stores(self) -> list[Path | str]:
         """Those that exist, of which there is at least one. Raises ValueError."""
-        from otel_bridge.config import load_config
         from otel_bridge.store.database import FILE_NAME
-        from otel_bridge.tokens import default_data_dir
 
-        targets = {file.parent.name: file.parent for file in sorted(default_data_dir().glob(f"targets/*/{FILE_NAME}"))}
         if self.target:
-            if self.target not in targets:
+            if self.target not in (targets := _local_targets()):
                 raise ValueError(f"No local Target is called {self.target}. There are: {', '.join(targets) or 'none'}.")
             return [targets[self.target]]
-        evidence = load_config(self.config_file, {DATA_DIR_KEY: self.data_dir}).exporters.evidence
-        if evidence.database_url and not self.data_dir:
-            return [evidence.store_location]
-        folders = [evidence.data_dir, *([] if self.data_dir or self.config_file else targets.values())]
+        if self.config_file:
+            from otel_bridge.config import load_config
+
+            evidence = load_config(self.config_file, {DATA_DIR_KEY: self.data_dir}).exporters.evidence
+            if evidence.database_url and not self.data_dir:
+                return [evidence.store_location]
+            folders = [evidence.data_dir]
+        elif self.data_dir:
+            folders = [Path(os.path.expanduser(self.data_dir))]
+        else:
+            from otel_bridge.tokens import default_data_dir
+
+            folders = [default_data_dir(), *_local_targets().values()]
         if not (found := [folder for folder in folders if (folder / FILE_NAME).is_file()]):
             raise ValueError(
-                f"There is no store in {evidence.data_dir}. Name its folder with --data-dir, a server with --url, "
+                f"There is no store in {folders[0]}. Name its folder with --data-dir, a server with --url, "
                 "or OTLP files."
             )
         return [*found]
 
 
+def _local_targets() -> dict[str, Path]:
+    from otel_bridge.store.database import FILE_NAME
+    from otel_bridge.tokens import default_data_dir
+
+    return {file.parent.name: file.parent for file in sorted(default_data_dir().glob(f"targets/*/{FILE_NAME}"))}
+
+
+def which_of(places: Iterable[object], subject: str) -> ValueError:
+    """For when several stores would do."""
+    return ValueError(f"{subject} in {' and '.join(map(str, places))}. Choose with --target or --data-dir.")
+
+
 @contextmanager
 def opened_run(run: str, options: dict[str, Any]) -> Iterator[tuple["Source", str]]:
-    """The run's source and id. `run` is an id, `latest`, or the first of some files that hold one run."""
+    """The run's source and id. `run` is an id or a name, `latest`, or the first of some files that hold one run."""
     from otel_bridge.query.sources import newest_runs
 
-    is_file = run != LATEST and not is_run_id(run)
-    if is_file and run != "-" and not Path(run).is_file():
-        raise click.BadParameter(f"it is not a run id ({RUN_PATTERN}), '{LATEST}' or a file", param_hint="RUN")
+    is_file = run != LATEST and not is_run_id(run) and (run == "-" or os.path.isfile(run))
+    run_id = None if is_file or run == LATEST else as_run_id(run)
     place = RunLocation(**options)
     with replace(place, files=(Path(run),) * is_file + place.files).opened() as sources:
-        if is_run_id(run):
-            found = [(source, run) for source in sources if source.has(run)]
+        if run_id:
+            found = [(source, run_id) for source in sources if source.has(run_id)]
         else:
             found = [(source, summary["run_id"]) for source, summary in newest_runs(sources, 5 if is_file else 1)]
         if not found:
             places = " or ".join(source.name for source in sources)
-            raise ValueError(f"There is no run {f'{run} ' if is_run_id(run) else ''}in {places}.")
+            if run_id and run_id != run:
+                raise ValueError(f"{run!a} is no file, and there is no run of that name in {places}.")
+            raise ValueError(f"There is no run {f'{run} ' if run_id else ''}in {places}.")
         if len(found) > 1 and is_file:
             raise ValueError(f"The files hold several runs. Name one first: {', '.join(name for _, name in found)}.")
         if len(found) > 1:
-            places = " and ".join(source.name for source, _ in found)
-            raise ValueError(f"There is a {run} in {places}. Choose with --target or --data-dir.")
+            raise which_of((source.name for source, _ in found), f"There is a {run_id}")
         yield found[0]
 
 

@@ -1,10 +1,13 @@
 """`otel-bridge runs`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from otel_bridge.cli.run_choice import RunLocation, console, print_json, source_options
+
+if TYPE_CHECKING:
+    from otel_bridge.store import RunFilter
 
 _FILTERS = ("status", "case_id", "emitter", "tool", "since", "until")
 
@@ -23,25 +26,37 @@ def command(as_json: bool, limit: int, **options: Any) -> None:
 
     It reads OTLP FILES if there are any. With no option, it reads your own store and those of local Targets.
     """
-    from pydantic import ValidationError
-
-    from otel_bridge.api.queries import RunsQuery
     from otel_bridge.query.sources import newest_runs
-    from otel_bridge.terminal import print_runs
+    from otel_bridge.store import RunFilter
 
-    try:
-        query = RunsQuery.model_validate({name: options.pop(name) for name in _FILTERS})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise click.BadParameter(fault["msg"], param_hint=f"--{fault['loc'][0]}") from None
+    wanted = _filter_of({name: value for name in _FILTERS if (value := options.pop(name)) is not None})
     with RunLocation(**options).opened() as sources:
-        found = newest_runs(sources, limit + 1, query)
+        found = newest_runs(sources, limit + 1, wanted)
         summaries = [summary for _, summary in found[:limit]]
         if as_json:
             print_json({"runs": summaries, "has_more": len(found) > limit})
         elif summaries:
+            from otel_bridge.terminal import print_runs
+
             print_runs(console(), summaries)
         else:
-            click.echo("No runs match." if query.model_dump(exclude_defaults=True) else "No runs yet.", err=True)
+            click.echo("No runs yet." if wanted == RunFilter() else "No runs match.", err=True)
         if len(found) > limit:
             click.echo(f"These are the newest {limit}. Raise --limit for more.", err=True)
+
+
+def _filter_of(given: dict[str, str]) -> "RunFilter":
+    from otel_bridge.store import RunFilter
+
+    if given.keys().isdisjoint(("since", "until")):
+        return RunFilter(**given)
+    # Times are read as the API reads them, by a library that takes long to load.
+    from pydantic import ValidationError
+
+    from otel_bridge.api.queries import RunsQuery
+
+    try:
+        return RunsQuery.model_validate(given).filter
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise click.BadParameter(fault["msg"], param_hint=f"--{fault['loc'][0]}") from None

@@ -10,6 +10,7 @@ import msgspec
 
 from otel_bridge.errors import StoreUnavailableError
 from otel_bridge.processors.model.contract import timestamp
+from otel_bridge.processors.model.ids import as_case_id
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.store.database import Database, SqlConnection
 
@@ -39,6 +40,10 @@ class RunFilter:
     # Bounds on `started_at`, in its own form. `until` is exclusive.
     since: str | None = None
     until: str | None = None
+
+    def __post_init__(self) -> None:
+        # A case is also found by the name that its telemetry gave it.
+        object.__setattr__(self, "case_id", self.case_id and as_case_id(self.case_id))
 
     def accepts(self, summary: Summary) -> bool:
         return (

@@ -159,7 +159,7 @@ def test_a_mistake_is_named(bridge, tmp_path):
         unused.bind(("127.0.0.1", 0))
         closed = f"http://127.0.0.1:{unused.getsockname()[1]}"
         for arguments, cause in [
-            (["show", "Run 1"], "not a run id"),
+            (["show", "absent.json", *files], "is no file"),
             (["show", *files], "several runs"),
             (["runs", "--since", "yesterday"], "--since"),
             (["runs", *files, "--data-dir", tmp_path], "one place"),

@@ -116,7 +116,7 @@ def test_a_killed_run_is_sealed_by_the_next_and_its_id_stays_used(tmp_path):
     [
         (["no-such-program-here"], 127, "command not found"),
         ([__file__], 126, "Permission denied"),
-        (["--run-id", "Run 1", "true"], 2, "--run-id"),
+        (["--run-id", " ", "true"], 2, "--run-id"),
         (["-o", "/no/such/folder/out.json", "true"], 2, "can't be written"),
     ],
 )

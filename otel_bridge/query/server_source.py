@@ -1,0 +1,78 @@
+"""Reads runs through the API of a running bridge."""
+
+import ssl
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import httpx
+import msgspec
+
+from otel_bridge.query.sources import Object
+from otel_bridge.store import RunFilter
+from otel_bridge.store.listing import Summary
+from otel_bridge.web import is_loopback
+
+_TIMEOUT = httpx.Timeout(120, connect=10)
+
+
+class ServerSource:
+    def __init__(self, url: str, token: str) -> None:
+        try:
+            address = httpx.URL(url)
+        except httpx.InvalidURL:
+            address = httpx.URL()
+        if address.scheme not in ("http", "https") or not address.host or address.userinfo:
+            raise ValueError("--url must be like http://127.0.0.1:8091")
+        self.name = str(address.copy_with(query=None, fragment=None))
+        self._client = httpx.Client(
+            base_url=self.name,
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=_TIMEOUT,
+            verify=ssl.create_default_context(),
+            # A proxy can't reach this machine's loopback, and has no use for its token.
+            trust_env=not is_loopback(address.host),
+        )
+
+    def __enter__(self) -> "ServerSource":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._client.close()
+
+    def summaries(self, wanted: RunFilter, page_size: int) -> Iterator[Summary]:
+        parameters = {name: value for name, value in asdict(wanted).items() if value} | {"limit": page_size}
+        page = self._get("/v1/runs", "runs", parameters)
+        yield from page["runs"]
+        while page["next_cursor"] is not None:
+            page = self._get("/v1/runs", "runs", parameters | {"cursor": page["next_cursor"]})
+            yield from page["runs"]
+
+    def has(self, run_id: str) -> bool:
+        """Reading it will tell, at no further cost."""
+        return True
+
+    def read(self, run_id: str) -> tuple[Object, Object]:
+        return self._get(f"/v1/evidence/{run_id}", "events"), self._get(f"/v1/runs/{run_id}/report", "findings")
+
+    def events(self, run_id: str) -> list[Object]:
+        events: list[Object] = self._get(f"/v1/runs/{run_id}/events", "events")["events"]
+        return events
+
+    def _get(self, path: str, key: str, parameters: Object | None = None) -> Object:
+        """The answer, which must have `key`."""
+        try:
+            response = self._client.get(path, params=parameters)
+        except httpx.HTTPError as error:
+            raise ValueError(f"Can't read from {self.name}: {error or type(error).__name__}") from None
+        if response.status_code == 401:
+            raise ValueError(f"{self.name} refused the token.")
+        if response.status_code == 404:
+            raise ValueError(f"There is no {path} at {self.name}. Check the run's id, and that this is the API's port.")
+        if response.status_code != 200:
+            raise ValueError(f"{self.name} answered {path} with status {response.status_code}.")
+        try:
+            if key in (answer := msgspec.json.decode(response.content, type=Object)):
+                return answer
+        except msgspec.DecodeError:
+            pass
+        raise ValueError(f"{self.name} does not answer {path} as otel-bridge does.")
