@@ -12,6 +12,7 @@ from otel_bridge.store import Store
 from otel_bridge.target.agents.environment import Destination, RunContext, with_content, with_telemetry
 from tests.support.evidence import finding_ids, story
 from tests.support.server import COMMAND, cli
+from tests.support.telemetry import fake_github_token
 from tests.target.agents import sdk_agent
 from tests.target.agents.sdk_agent import whole_story
 
@@ -84,6 +85,38 @@ def test_a_run_that_the_agent_names_itself_is_the_one_shown(run):
     assert (document["run_id"], story(document)) == ("run-its-own", whole_story("tea"))
 
 
+def test_with_no_telemetry_run_and_report_give_the_same_advice_and_the_same_verdict(run, tmp_path):
+    done, document = run("--wait", "0.5", "--require", "captured", "true")
+    again = cli("report", document["run_id"], "--data-dir", tmp_path / "data", "--require", "captured")
+    assert (done.returncode, again.returncode) == (1, 1)
+    advice = again.stdout[again.stdout.index("Fix") :].strip()
+    assert "--record-model" in advice and advice in done.stderr
+    assert done.stderr.endswith(again.stderr)
+
+
+def test_a_requirement_that_is_not_met_leaves_a_failed_command_its_status(run):
+    done, _ = run("--wait", "0.5", "--require", "ended", "--", *AGENT, "crash")
+    assert done.returncode == 3 and "falls short: it has not ended" in done.stderr
+
+
+def test_labels_are_kept_redacted_and_the_document_is_private(run, tmp_path):
+    (tmp_path / "evidence.json").touch(0o644)
+    token = fake_github_token()
+    done, document = run("--require", "no-gaps", "--label", "model=a=b", "--label", f"note={token}", "--", *AGENT)
+    assert (done.returncode, (tmp_path / "evidence.json").stat().st_mode & 0o777) == (0, 0o600)
+    with Store(tmp_path / "data") as store:
+        labels = store.report(document["run_id"])["labels"]
+    assert labels["model"] == "a=b" and labels["note"].startswith("[redacted:")
+
+
+def test_it_loads_no_more_than_it_uses(tmp_path):
+    listing = "import atexit, sys, otel_bridge.cli as cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
+    arguments = ["run", "--data-dir", tmp_path, "-q", "--", *AGENT]
+    loaded = subprocess.check_output([sys.executable, "-c", listing, *arguments], input="tea", text=True).split()
+    unused = {"grpc", "aiohttp", "jinja2", "prometheus_client", "rich", "otel_bridge.api", "otel_bridge.inspector"}
+    assert "uvicorn" in loaded and unused.isdisjoint(loaded)
+
+
 def test_no_store_leaves_nothing_behind(run, tmp_path):
     done, document = run("--no-store", "--quiet", "--", *AGENT)
     assert (story(document), done.stderr) == (whole_story("tea"), "")
@@ -117,6 +150,7 @@ def test_a_killed_run_is_sealed_by_the_next_and_its_id_stays_used(tmp_path):
         (["no-such-program-here"], 127, "command not found"),
         ([__file__], 126, "Permission denied"),
         (["--run-id", " ", "true"], 2, "--run-id"),
+        (["--label", "model", "true"], 2, "KEY=VALUE"),
         (["-o", "/no/such/folder/out.json", "true"], 2, "can't be written"),
     ],
 )

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import re
 import socket
@@ -7,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from otel_bridge.config import ConfigError, load_config
+from otel_bridge.server.bridge import Bridge
+from tests.support.telemetry import fake_password
 from tests.support.evidence import story
 from tests.support.server import ANY_PORT, cli, serve_process
 
@@ -17,12 +21,24 @@ def test_the_printed_variables_lead_an_agent_to_its_evidence_and_sigterm_exits_c
     with serve_process(tmp_path / "data") as bridge:
         printed = bridge.log.read_text()
         variables = dict(re.findall(r"export (\w+)=(\S+)", printed))
-        subprocess.run([sys.executable, EXAMPLE], env=os.environ | variables, check=True, timeout=60)
-        document = bridge.evidence("run-1")
+        for _ in range(2):
+            subprocess.run([sys.executable, EXAMPLE], env=os.environ | variables, check=True, timeout=60)
+        first, _second = bridge.get("/v1/runs").json()["runs"]
+        document = bridge.evidence(first["run_id"])
     assert str(tmp_path / "data" / "token") in printed and bridge.token not in printed
-    assert (document["case_id"], len(story(document))) == ("case-1", 10)
+    assert len(story(document)) == 10
     assert "It logs in with [redacted:" in story(document)[7]
     assert (bridge.process.returncode, bridge.log.read_text()) == (0, printed)
+
+
+def test_an_error_at_start_up_ends_the_workers(tmp_path):
+    settings = {"exporters.evidence.data_dir": tmp_path, "service.workers": 2}
+    (tmp_path / "token").write_text(token := fake_password())
+    settings["target"] = {"command": {"args": ["true"], "env": {"KEY": token}}}
+    before = set(multiprocessing.active_children())
+    with pytest.raises(ConfigError, match="must not be given"), Bridge(load_config(None, settings)).running():
+        pass
+    assert set(multiprocessing.active_children()) <= before
 
 
 @pytest.mark.parametrize("flag", ["--otlp-grpc", "--otlp-http", "--api"])

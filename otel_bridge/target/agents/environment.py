@@ -11,17 +11,9 @@ from otel_bridge.config.target import PLACEHOLDER
 from otel_bridge.processors.model.ids import CASE_ATTRIBUTE, CASE_HEADER, RUN_ATTRIBUTE, RUN_HEADER
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.reading.emitters import capture_environment
-from otel_bridge.processors.report.catalogue import RAISED_LIMITS
+from otel_bridge.receiver.addresses import PROMPT_AND_WHOLE
 
 _CAPTURE, _OPT_IN = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "OTEL_SEMCONV_STABILITY_OPT_IN"
-_PROMPT_AND_WHOLE = RAISED_LIMITS | {
-    "OTEL_TRACES_SAMPLER": "always_on",
-    "OTEL_BSP_SCHEDULE_DELAY": "100",
-    "OTEL_BLRP_SCHEDULE_DELAY": "100",
-    # A full queue sheds records and tells nobody.
-    "OTEL_BSP_MAX_QUEUE_SIZE": "100000",
-    "OTEL_BLRP_MAX_QUEUE_SIZE": "100000",
-}
 # These win over the general variables, and would send the telemetry elsewhere.
 _BY_SIGNAL = {
     f"OTEL_EXPORTER_OTLP_{signal}_{option}"
@@ -81,7 +73,7 @@ def without_secrets(environment: Mapping[str, str], config: Config, token: str) 
 
 def with_telemetry(environment: Mapping[str, str], run: RunContext, destination: Destination) -> dict[str, str]:
     """The environment in which an OpenTelemetry SDK sends all of a run to `destination`, promptly."""
-    result = {name: value for name, value in environment.items() if name not in _BY_SIGNAL} | _PROMPT_AND_WHOLE
+    result = {name: value for name, value in environment.items() if name not in _BY_SIGNAL} | PROMPT_AND_WHOLE
     result |= {
         "OTEL_EXPORTER_OTLP_ENDPOINT": destination.url,
         "OTEL_EXPORTER_OTLP_PROTOCOL": destination.protocol,

@@ -1,9 +1,13 @@
 import json
+import os
 import sys
+import threading
+from pathlib import Path
 
 import psutil
 import pytest
 
+from otel_bridge.target.agents import command as command_agent
 from tests.support.evidence import finding_ids, story
 from tests.support.server import running_bridge, wait_for
 from tests.support.telemetry import fake_github_token, fake_password
@@ -96,6 +100,25 @@ def test_a_process_left_behind_neither_holds_the_answer_back_nor_outlives_the_ru
     ) as target:
         left = int(invoke(target).json()["final_response"])
         assert wait_for(lambda: has_ended(left))
+
+
+def test_a_process_that_left_the_group_is_not_waited_for_and_keeps_no_thread_or_pipe(tmp_path, monkeypatch):
+    # A wait for it would outlast the test.
+    monkeypatch.setattr(command_agent, "_GRACE_SECONDS", 600)
+    script = "import subprocess; print(subprocess.Popen(['sleep', '600'], start_new_session=True).pid)"
+    with script_target(tmp_path, script) as target:
+        left = psutil.Process(int(invoke(target, text="tea " * 100_000).json()["final_response"]))
+        try:
+            assert not [thread for thread in threading.enumerate() if thread.name.startswith("otel-bridge-command")]
+            held = {os.readlink(f"/proc/{left.pid}/fd/{number}") for number in range(3)}
+            assert held.isdisjoint(os.path.realpath(path).rpartition("/")[2] for path in Path("/proc/self/fd").iterdir())
+        finally:
+            left.kill()
+
+
+def test_the_command_is_told_its_session(tmp_path):
+    with script_target(tmp_path, "import os; print(os.environ['AIBEAT_SESSION_ID'])") as target:
+        assert invoke(target, metadata={"session_id": "chat 7"}).json()["final_response"] == "chat 7"
 
 
 def test_the_standard_streams_can_be_opened_by_name(tmp_path):
