@@ -10,9 +10,9 @@ import pytest
 
 from otel_bridge.config import ConfigError, load_config
 from otel_bridge.server.bridge import Bridge
-from tests.support.telemetry import fake_password
 from tests.support.evidence import story
 from tests.support.server import ANY_PORT, cli, serve_process
+from tests.support.telemetry import fake_password
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "support_agent.py"
 

@@ -111,14 +111,20 @@ def test_a_process_that_left_the_group_is_not_waited_for_and_keeps_no_thread_or_
         try:
             assert not [thread for thread in threading.enumerate() if thread.name.startswith("otel-bridge-command")]
             held = {os.readlink(f"/proc/{left.pid}/fd/{number}") for number in range(3)}
-            assert held.isdisjoint(os.path.realpath(path).rpartition("/")[2] for path in Path("/proc/self/fd").iterdir())
+            assert held.isdisjoint(
+                os.path.realpath(path).rpartition("/")[2] for path in Path("/proc/self/fd").iterdir()
+            )
         finally:
             left.kill()
 
 
 def test_the_command_is_told_its_session(tmp_path):
     with script_target(tmp_path, "import os; print(os.environ['AIBEAT_SESSION_ID'])") as target:
-        assert invoke(target, metadata={"session_id": "chat 7"}).json()["final_response"] == "chat 7"
+        body = {"schema_version": "target-invocation-v1", "run_id": "run-1", "case_id": "case-1"}
+        body |= {"input": {"text": "tea"}, "metadata": {"session_id": "chat 7"}}
+        headers = {"Authorization": f"Bearer {target.token}", "X-AIBeat-Run-ID": "run-1", "X-AIBeat-Case-ID": "case-1"}
+        answer = target.http.post(f"{target.api_url}/v1/agent/invocations", json=body, headers=headers)
+    assert answer.json()["final_response"] == "chat 7"
 
 
 def test_the_standard_streams_can_be_opened_by_name(tmp_path):
