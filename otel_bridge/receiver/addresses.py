@@ -29,7 +29,7 @@ class Addresses:
     is_target: bool = False
 
     def shell_exports(self) -> str:
-        """Shell lines that point an agent at the bridge. They name no run, or each use of them would add to that one."""
+        """Shell lines that point an agent at the bridge. They name no run, or each use would add to that one."""
         variables = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": self.otlp_http_url or self.otlp_grpc_url,
             "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf" if self.otlp_http_url else "grpc",

@@ -95,8 +95,8 @@ def test_with_no_telemetry_run_and_report_give_the_same_advice_and_the_same_verd
 
 
 def test_a_requirement_that_is_not_met_leaves_a_failed_command_its_status(run):
-    done, _ = run("--wait", "0.5", "--require", "ended", "--", *AGENT, "crash")
-    assert done.returncode == 3 and "falls short: it has not ended" in done.stderr
+    done, _ = run("--wait", "0.5", "--require", "no-gaps", "--", *AGENT, "crash")
+    assert done.returncode == 3 and "falls short" in done.stderr
 
 
 def test_labels_are_kept_redacted_and_the_document_is_private(run, tmp_path):

@@ -102,6 +102,7 @@ def test_a_process_left_behind_neither_holds_the_answer_back_nor_outlives_the_ru
         assert wait_for(lambda: has_ended(left))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_process_that_left_the_group_is_not_waited_for_and_keeps_no_thread_or_pipe(tmp_path, monkeypatch):
     # A wait for it would outlast the test.
     monkeypatch.setattr(command_agent, "_GRACE_SECONDS", 600)
