@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
@@ -61,12 +61,17 @@ class Ingest:
     def take(self, exports: Sequence[Export]) -> list[Outcome]:
         """Stores them in one commit. It never raises: an export that was not taken has a fault."""
         is_large = any(len(export.body) >= SMALL_BYTES for export in exports)
-        with self._turns.take() if is_large else nullcontext():
+        with ExitStack() as turn:
+            if is_large:
+                turn.enter_context(self._turns.take())
             prepared = [self._prepare(export) for export in exports]
-        try:
-            self._commit(prepared)
-        except Exception as error:
-            return [Outcome(fault=one.outcome.fault or _retryable(error)) for one in prepared]
+            # Where commits can overlap, they should. Elsewhere, packing the rows is only more work for the interpreter.
+            if not self._store.database.has_one_writer:
+                turn.close()
+            try:
+                self._commit(prepared)
+            except Exception as error:
+                return [Outcome(fault=one.outcome.fault or _retryable(error)) for one in prepared]
         return [one.outcome for one in prepared]
 
     def take_records(self, records: Sequence[Record], secrets: Sequence[str] = ()) -> Outcome:
