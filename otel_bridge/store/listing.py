@@ -13,6 +13,7 @@ from otel_bridge.processors.model.contract import timestamp
 from otel_bridge.processors.model.ids import as_case_id
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.store.database import Database, SqlConnection
+from otel_bridge.store.scoping import now_ms
 
 Summary = dict[str, Json]
 MAX_PAGE = 500
@@ -22,10 +23,15 @@ _SAVE_WAIT_SECONDS = 0.05
 _VERSION = "(SELECT version FROM scopes WHERE scopes.id = runs.scope)"
 _MEMBERS = "SELECT name FROM members WHERE members.scope IN (?*)"
 _ROWS = f"SELECT id, run_id, {_VERSION}, summary_version, first_arrival_ms, summary FROM runs WHERE state != 'deleted'"
-_STALE_SCOPES = "SELECT id FROM scopes WHERE version != summarised AND last_arrival_ms <= ? ORDER BY id DESC LIMIT ?"
+# An agent pauses between its batches. A large run that was assembled in each pause would cost the square of its length.
+_LARGE_BYTES, _QUIET_FACTOR_OF_LARGE = 64 << 10, 30
+_STALE_SCOPES = f"""SELECT id FROM scopes WHERE version != summarised AND last_arrival_ms <= ? AND (
+    last_arrival_ms <= ? OR {_LARGE_BYTES} > (
+        SELECT coalesce(sum(length(body)), 0) FROM members JOIN chunks ON trace = name WHERE scope = scopes.id))
+    ORDER BY id DESC LIMIT ?"""
 _STALE_ROWS = f"{_ROWS} AND run_id IN ({_MEMBERS}) AND summary_version != {_VERSION} LIMIT ?"
 _SAVE = f"""UPDATE runs SET summary_version = ?, case_id = ?, status = ?, started_at = ?, names = ?, summary = ?
-    WHERE id = ? AND ? = {_VERSION}"""
+    WHERE run_id = ? AND first_arrival_ms = ? AND ? = {_VERSION}"""
 _MARK_SUMMARISED = """UPDATE scopes SET summarised = version WHERE id IN (?*) AND NOT EXISTS (
     SELECT 1 FROM members JOIN runs ON run_id = name
     WHERE members.scope = scopes.id AND state != 'deleted' AND summary_version != scopes.version)"""
@@ -123,10 +129,11 @@ class Listing:
             before = rows[-1].id
         return Page([summary for _, summary in found[:limit]], found[limit - 1][0] if len(found) > limit else None)
 
-    def refresh(self, limit: int, quiet_since_ms: int) -> int:
+    def refresh(self, limit: int, quiet_ms: int) -> int:
         """Summarises changed runs ahead of the next listing. Returns 0 once none is left."""
+        quiet_since = now_ms() - quiet_ms, now_ms() - quiet_ms * _QUIET_FACTOR_OF_LARGE
         with self._database.read() as connection:
-            if not (scopes := connection.column(_STALE_SCOPES, quiet_since_ms, limit)):
+            if not (scopes := connection.column(_STALE_SCOPES, *quiet_since, limit)):
                 return 0
             rows = [_Row(*row) for row in connection.rows(_STALE_ROWS, scopes, limit)]
         self._save(self._remade(rows), scopes)
@@ -147,18 +154,29 @@ class Listing:
         return [(row.id, summary) for row in rows if (summary := summaries[row])]
 
     def _remade(self, rows: Sequence[_Row]) -> dict[_Row, Summary | None]:
-        summaries = {row: self._summary_of(row.run_id) for row in rows}
-        for row, summary in summaries.items():
-            if summary:
-                summary["received_at"] = timestamp(row.first_arrival_ms * 1_000_000)
-        return summaries
+        return {row: _dated(self._summary_of(row.run_id), row.first_arrival_ms) for row in rows}
 
     def _save(self, summaries: dict[_Row, Summary | None], scopes: list[int]) -> None:
-        updates = [(row.version, *_columns(summary), row.id, row.version) for row, summary in summaries.items()]
+        updates = [
+            _update(row.run_id, row.first_arrival_ms, row.version, summary) for row, summary in summaries.items()
+        ]
         with self._database.write(_SAVE_WAIT_SECONDS) as connection:
             connection.execute_many(_SAVE, updates)
             if scopes:
                 connection.execute(_MARK_SUMMARISED, scopes)
+
+
+def save_summary(connection: SqlConnection, run_id: str, first_arrival_ms: int, version: int, summary: Summary) -> None:
+    """Does nothing unless the run's scope is at that version."""
+    connection.execute(_SAVE, *_update(run_id, first_arrival_ms, version, _dated(summary, first_arrival_ms)))
+
+
+def _dated(summary: Summary | None, first_arrival_ms: int) -> Summary | None:
+    return summary and summary | {"received_at": timestamp(first_arrival_ms * 1_000_000)}
+
+
+def _update(run_id: str, first_arrival_ms: int, version: int, summary: Summary | None) -> tuple[object, ...]:
+    return version, *_columns(summary), run_id, first_arrival_ms, version
 
 
 def _columns(summary: Summary | None) -> tuple[str | None, ...]:

@@ -12,6 +12,7 @@ from otel_bridge.redaction import Sweeper
 from otel_bridge.store.blobs import compress, decoded, decompress
 from otel_bridge.store.database import SqlConnection
 from otel_bridge.store.learned import Learned
+from otel_bridge.store.listing import Summary, save_summary
 from otel_bridge.store.loading import StoredRun
 from otel_bridge.store.scoping import ScopeChanges, now_ms
 from otel_bridge.store.tables import State
@@ -63,7 +64,7 @@ def seal_of(stored: StoredRun, run: Run, source: str) -> Seal:
     return _seal(stored.last_chunk, source, run.document, run.report | SEALED)
 
 
-def add_seal(connection: SqlConnection, learned: Learned, stored: StoredRun, seal: Seal) -> bool:
+def add_seal(connection: SqlConnection, learned: Learned, stored: StoredRun, seal: Seal, summary: Summary) -> bool:
     """Does nothing if the run was sealed or deleted since it was loaded. Returns whether it leaves a sweep."""
     head, now = stored.head, now_ms()
     scopes = ScopeChanges(connection, learned, [head.run_id])
@@ -75,6 +76,8 @@ def add_seal(connection: SqlConnection, learned: Learned, stored: StoredRun, sea
     scopes.join([head.run_id])
     scopes.save(now)
     scopes.ensure_swept(head.run_id, scopes.scope_of(head.run_id), head.knowledge.secrets)
+    # It is current if sealing is the one change since the run was loaded.
+    save_summary(connection, head.run_id, head.first_arrival_ms, head.scope.version + 1, summary)
     return scopes.has_sweeps
 
 

@@ -116,8 +116,9 @@ class Store:
         if not stored or stored.head.state is State.SEALED or not (run := stored.assemble(source, channels)):
             return
         seal = sealing.seal_of(stored, run, source)
+        summary = summarise(run.document, run.report | sealing.SEALED)
         with self.database.write() as connection:
-            leaves_sweep = sealing.add_seal(connection, self._learned, stored, seal)
+            leaves_sweep = sealing.add_seal(connection, self._learned, stored, seal, summary)
         if leaves_sweep:
             self._tidier.wake()
 
@@ -176,7 +177,7 @@ class Store:
 
     def refresh_summaries(self, limit: int, quiet_seconds: float = 0) -> int:
         """Summarises some changed runs ahead of the next listing, but none still arriving. 0 if none is left."""
-        return self._listing.refresh(limit, now_ms() - round(quiet_seconds * 1000))
+        return self._listing.refresh(limit, round(quiet_seconds * 1000))
 
     def delete(self, run_id: str) -> bool:
         """With its part of the outbox. False if there is no such run. Raises StoreError if a Target is running it."""
