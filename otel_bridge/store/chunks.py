@@ -75,14 +75,15 @@ class Packer:
 
     def _pack(self, table: dict[bytes, int], size: int) -> Chunk:
         places: dict[Item, int] = {}
-        new: dict[bytes, Item] = {}
+        new: dict[bytes, Item | msgspec.Raw] = {}
 
         def ranges_of(items: tuple[Item, ...], ranges: list[int]) -> list[int]:
             for item in items:
                 if (place := places.get(item)) is None:
-                    digest = sha256(_encode(item)).digest()[:DIGEST_BYTES]
+                    digest = sha256(encoded := _encode(item)).digest()[:DIGEST_BYTES]
                     if (place := table.get(digest, size)) >= size:
-                        place, new[digest] = size + len(new), item
+                        place = size + len(new)
+                        new[digest] = self._swept_item(item, digest) if self._sweeper else msgspec.Raw(encoded)
                     places[item] = place
                 if ranges and ranges[-1] == place:
                     ranges[-1] = place + 1
@@ -108,18 +109,13 @@ class Packer:
                 ranges.append([])
                 bare.append(step)
         steps_bytes, ranges_bytes = _encode(bare), _encode(ranges)
-        body = compress(
-            _encode((self._without_secrets(new), msgspec.Raw(steps_bytes), msgspec.Raw(ranges_bytes), size))
-        )
-        digests = b"".join(new)
-        return Chunk(sha256(steps_bytes + ranges_bytes).digest()[:DIGEST_BYTES], digests, body)
+        body = compress(_encode((list(new.values()), msgspec.Raw(steps_bytes), msgspec.Raw(ranges_bytes), size)))
+        return Chunk(sha256(steps_bytes + ranges_bytes).digest()[:DIGEST_BYTES], b"".join(new), body)
 
-    def _without_secrets(self, new: dict[bytes, Item]) -> list[Item]:
-        if not self._sweeper:
-            return list(new.values())
-        for digest in new.keys() - self._swept.keys():
-            self._swept[digest] = sweep_item(new[digest], self._sweeper)
-        return [self._swept[digest] for digest in new]
+    def _swept_item(self, item: Item, digest: bytes) -> Item:
+        if self._sweeper and digest not in self._swept:
+            self._swept[digest] = sweep_item(item, self._sweeper)
+        return self._swept[digest]
 
 
 class Unpacker:
