@@ -79,5 +79,6 @@ def api_at(path: str) -> Api | None:
     return next((api for api in _APIS if api.path.search(path.rstrip("/"))), None)
 
 
-def may_hold_a_turn(method: str, path: str) -> bool:
-    return method == "POST" and not _NO_TURN.search(path)
+def may_hold_a_turn(path: str) -> bool:
+    """For a path of no known API."""
+    return not _NO_TURN.search(path)

@@ -34,12 +34,16 @@ class SpanMaker:
         self._own, self._continuations = own, Continuations()
 
     def spans_of(self, exchanges: list[Exchange]) -> list[Record]:
-        return [span for exchange in exchanges if (span := self.span_of(exchange))]
+        """It empties the exchanges: the server's own objects may refer to them until the garbage is collected."""
+        spans = [span for exchange in exchanges if (span := self.span_of(exchange))]
+        for exchange in exchanges:
+            exchange.drop_bodies("was read before")
+        return spans
 
     def span_of(self, exchange: Exchange) -> Record | None:
         """None where no model can have taken a turn. Never raises: what can't be read is a gap."""
         api = api_at(exchange.path)
-        if not may_hold_a_turn(exchange.method, exchange.path) or (not api and exchange.status >= 400):
+        if exchange.method != "POST" or not (api or (may_hold_a_turn(exchange.path) and exchange.status < 400)):
             return None
         call = _CallSpan(exchange)
         try:
@@ -112,6 +116,9 @@ class _CallSpan:
         if members is None:
             self._keep("request", text)
             raise UnreadableError("is not a JSON object")
+        if api.history not in members and "previous_response_id" not in members:
+            self._keep("request", text)
+            self.gaps.append(f"the request has no `{api.history}`")
         history = _as_json_list(members.pop(api.history, "[]"))
         tools = [listed for key in _TOOLS if (listed := members.pop(key, "null")) not in ("null", "[]")]
         settings = {key: load(value) for key, value in members.items()}

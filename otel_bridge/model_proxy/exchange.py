@@ -75,6 +75,10 @@ class Exchange:
     def size(self) -> int:
         return len(self.request.received) + len(self.reply.received)
 
+    def drop_bodies(self, reason: str) -> None:
+        self.request.drop(reason)
+        self.reply.drop(reason)
+
     @property
     def keys(self) -> set[str]:
         """The credentials that the request brought, without a scheme such as Bearer."""

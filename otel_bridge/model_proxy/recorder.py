@@ -37,8 +37,7 @@ class Recorder:
 
     def add(self, exchange: Exchange) -> None:
         if self._waiting_bytes + exchange.size > _MAX_WAITING_BYTES:
-            for body in (exchange.request, exchange.reply):
-                body.drop("was dropped, because the store fell behind")
+            exchange.drop_bodies("was dropped, because the store fell behind")
         self._waiting.append(exchange)
         self._waiting_bytes += exchange.size
         if not self._storing or self._storing.done():
@@ -55,10 +54,11 @@ class Recorder:
         while self._waiting:
             await asyncio.sleep(_GATHER_SECONDS)
             exchanges, self._waiting = self._waiting, []
+            size = sum(exchange.size for exchange in exchanges)
             # One caller's key is no secret of another's run.
             for keys, group in groupby(exchanges, lambda exchange: sorted(exchange.keys)):
                 await self._store(await in_thread(self._spans.spans_of, list(group)), keys)
-            self._waiting_bytes -= sum(exchange.size for exchange in exchanges)
+            self._waiting_bytes -= size
 
     async def _store(self, spans: list[Record], keys: list[str]) -> None:
         if spans and not (await self._has_taken(spans, keys) or await self._has_taken(list(map(as_gap, spans)), keys)):

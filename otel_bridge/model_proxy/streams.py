@@ -15,7 +15,7 @@ _Draft: TypeAlias = dict[str, Json]
 # Not `splitlines`, which also splits at characters that JSON text may hold.
 _LINE_END = re.compile(r"\r\n?")
 # Some providers repeat these in each delta, so they are not appended.
-_SENT_WHOLE = frozenset({"role", "id", "type", "name", "index", "format"})
+_SENT_WHOLE = frozenset({"role", "id", "type", "format"})
 # By a Responses event's type: the item's list of parts, if any, and the member that the delta adds to.
 _RESPONSE_DELTAS = {
     "response.output_text.delta": ("content", "text"),
@@ -27,6 +27,7 @@ _RESPONSE_DELTAS = {
     "response.custom_tool_call_input.delta": ("", "input"),
     "response.code_interpreter_call_code.delta": ("", "code"),
 }
+_RESPONSE_ENDS = {f"response.{status}": status for status in ("completed", "incomplete", "failed")}
 
 
 class _Pieces(list[str]):
@@ -74,7 +75,7 @@ def response(events: Iterable[Object]) -> Object:
         if kind == "error":
             body["error"] = event.get("error") or event
         elif "response" in event:
-            _update(body, object_of(event["response"]))
+            _update(body, {"status": _RESPONSE_ENDS.get(kind)} | dict(object_of(event["response"])))
         elif kind in ("response.output_item.added", "response.output_item.done"):
             item = dict(object_of(event.get("item")))
             # Without an index, an item is the latest one if it has that one's id.
@@ -110,6 +111,8 @@ def message(events: Iterable[Object]) -> Object:
             blocks.update(enumerate(list_of(body.get("content"))))
         elif kind == "content_block_start":
             blocks[event.get("index")] = dict(object_of(event.get("content_block")))
+        elif kind == "content_block_delta" and "citation" in delta:
+            _extend(blocks[event.get("index")], {"citations": [delta["citation"]]})
         elif kind == "content_block_delta":
             _extend(blocks[event.get("index")], {key: value for key, value in delta.items() if key != "type"})
         elif kind == "message_delta":
@@ -151,17 +154,31 @@ def _update(draft: _Draft, given: Object) -> None:
 def _extend(draft: _Draft, delta: Object) -> None:
     for key, value in delta.items():
         known = draft.get(key)
+        if value is None or (value == "" and known) or (key == "name" and value == _finished(known)):
+            continue
         if isinstance(value, str) and key not in _SENT_WHOLE:
-            if not isinstance(known, list):
-                known = draft[key] = _Pieces([known] if isinstance(known, str) else [])
-            known.append(value)
+            _pieces_under(draft, key).append(value)
         elif isinstance(value, dict) and isinstance(known, dict | None):
             draft[key] = known or {}
             _extend(draft[key], value)
         elif isinstance(value, list):
-            draft[key] = [*list_of(_finished(known)), *value]
-        elif value not in (None, ""):
+            if type(known) is not list:
+                draft[key] = [known] if _finished(known) else []
+            draft[key] += value
+        else:
             draft[key] = value
+
+
+def _pieces_under(draft: _Draft, key: str) -> _Pieces:
+    """Where a member began as a list of parts, as Mistral's content can, the text is one more part."""
+    known = draft.get(key)
+    if isinstance(known, _Pieces):
+        return known
+    if isinstance(known, list) and known and isinstance(known[-1], _Pieces):
+        return known[-1]
+    pieces = _Pieces([known] if isinstance(known, str) else [])
+    draft[key] = [*known, pieces] if isinstance(known, list) else pieces
+    return pieces
 
 
 def _finished_body(draft: _Draft) -> Object:

@@ -44,7 +44,11 @@ class Upstream:
         is_under = f"{path}/".startswith(f"/{self.name}{parts.path.rstrip('/')}/")
         if not is_under or ".." in unquote(path).replace("\\", "/").split("/"):
             return None
-        return f"{parts.scheme}://{parts.netloc}{target.removeprefix(f'/{self.name}')}"
+        rest = target.removeprefix(f"/{self.name}")
+        # Anthropic's own clients add /v1 to this variable. Vercel's AI SDK, and so opencode, expects it to be there.
+        if self.url == _DEFAULTS["ANTHROPIC_BASE_URL"] and rest.startswith("/messages"):
+            rest = f"/v1{rest}"
+        return f"{parts.scheme}://{parts.netloc}{rest}"
 
 
 def upstreams_of(environment: Mapping[str, str], added: Mapping[str, str]) -> list[Upstream]:

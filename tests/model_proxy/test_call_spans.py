@@ -102,6 +102,33 @@ def test_calls_with_no_index_or_one_index_stay_apart():
         assert (said(step.output), gaps(step)) == ([("a", "read", {"n": 1}), ("b", "read", {"n": 2})], "")
 
 
+@pytest.mark.parametrize("pieces", [("send", "_money"), ("send_money", "send_money"), ("send_money", "")])
+def test_a_tools_name_may_come_in_pieces_or_be_repeated(pieces):
+    calls = [
+        {"index": 0, "id": "a", "function": {"name": piece, "arguments": half}}
+        for piece, half in zip(pieces, "{}", strict=True)
+    ]
+    step = step_of(CHAT, sse({"choices": [{"delta": {"tool_calls": [call]}}]} for call in calls))
+    assert said(step.output) == [("a", "send_money", {})]
+
+
+def test_text_after_a_list_of_parts_is_one_text():
+    contents = ["", [{"type": "thinking", "thinking": "hm"}], "y", "es"]
+    step = step_of(CHAT, sse({"choices": [{"delta": {"content": content}}]} for content in contents))
+    assert said(step.output) == ["hm", "yes"]
+
+
+@pytest.mark.parametrize("path", [CHAT, MESSAGES, RESPONSES])
+def test_a_call_with_no_arguments_has_none_rather_than_unknown_ones(path):
+    _, events = REPLIES[path]({"model": "m"}, "", [("a", "ping", {})], "1")
+    stream = sse(events).replace(b'": "{"', b'": ""').replace(b'": "}"', b'": ""')
+    assert said(step_of(path, stream).output) == [("a", "ping", {})]
+
+
+def test_a_known_api_is_read_under_any_base_path():
+    assert said(step_of("/analytics/v1/chat/completions", completion("yes")).output) == ["yes"]
+
+
 def test_alternatives_and_reasoning_stay_apart():
     deltas = [(0, "reasoning_content", "h"), (1, "content", "no"), (0, "reasoning_content", "m"), (0, "content", "yes")]
     step = step_of(CHAT, sse({"choices": [{"index": index, "delta": {key: text}}]} for index, key, text in deltas))
@@ -152,6 +179,7 @@ def test_a_failed_call_keeps_its_request_and_the_providers_words(path, reply, op
     ("path", "request_body", "reply", "gap"),
     [
         (CHAT, b"{no json", completion("yes"), "the request is not a JSON object"),
+        (CHAT, {"question": "tea?"}, completion("yes"), "the request has no `messages`"),
         (CHAT, None, b"{no json", "the reply is not JSON"),
         (CHAT, None, b"<html>", "the reply is cut short"),
         (CHAT, None, {"answer": "yes"}, "unknown shape"),
