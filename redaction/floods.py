@@ -1,67 +1,54 @@
-"""Finds the stretches of a text that are so crowded with cues that judging each would stall the bridge.
+"""What is done with text that is so crowded with cues that judging each would stall the bridge.
 
-A cue is a place where a rule has to read a value, such as `token=`. Each costs tens of microseconds, so a text may have
-one for every `_BYTES_PER_CUE` bytes and some hundreds more, up to `_MOST_CUES`. Past that, a crowd of them is masked
-whole, unjudged. A cue that stands alone is always judged.
+Every word there that could be a secret goes, unjudged, and is not learned. Plain words stay, so an instruction or a
+command can still be read in the middle of a flood.
 """
 
-from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
-from heapq import merge
-from operator import methodcaller
+from collections.abc import Iterator
+from itertools import groupby
 
-from otel_bridge.redaction.matching.rule import Hit, local, searcher
+from otel_bridge.redaction.matching.rule import QUOTES, Hit, Meter, local
 from otel_bridge.redaction.placeholder import FLOOD
+from otel_bridge.redaction.thresholds import FLOOD_BLOCK, JUDGED_BYTES, SHORTEST_MIXED
 
-_BYTES_PER_CUE = 16
-# Cues within one word each read the rest of it.
-_BYTES_PER_CUE_IN_A_WORD = 48
-_SPARE_BYTES = 4096
-_MOST_CUES = 50_000
-_SHORTEST_FLOODED = 1024
-# Longer text between two cues parts their crowds, and stays.
-_WIDEST_GAP = 32
-# The end of a flood is judged as well, since a value may begin there and reach past it.
-_SHORTEST_TAIL, _LONGEST_TAIL = 64, 1024
-_FINGERPRINTED_BYTES = 4096
-_PARTS_WORDS = local(r"[\x00-\x20\"'&,;\x80-\xff]")
-_BACKWARD_WORD = local(r"[!#-&(-+\--9;=?-Z^-z~]*")
-_searcher = lru_cache(512)(partial(searcher, groups=False))
-
-
-def _crowds(data: bytes, cues: Iterable[str]) -> Iterator[tuple[int, int, int]]:
-    """Where the first and the last cue of each crowd start, and the bytes that would pay for all of them."""
-    first = last = last_end = cost = 0
-    for start, end in merge(*(map(methodcaller("span"), _searcher(cue)(data)) for cue in cues)):
-        if not cost or start - last_end > _WIDEST_GAP:
-            yield first, last, cost
-            first, cost = start, 0
-        cost += _BYTES_PER_CUE_IN_A_WORD if cost and not _PARTS_WORDS.search(data, last, start) else _BYTES_PER_CUE
-        last, last_end = start, end
-    yield first, last, cost
+_IN_A_WORD = rf"[^\x00-\x20{QUOTES},;&|<>()\[\]{{}}\\\x7f-\xff]"
+_CHARACTER, _REST_OF_WORD = local(_IN_A_WORD), local(f"{_IN_A_WORD}*")
+_NAMED = r"(?i:pass(?:word|wd|phrase)|pwd)"
+# As files and tests are named.
+_NAME = r"(?:(?:[a-z]{2,20}\d{0,3}[_./:-]{1,2}){2,20}[a-z]{2,20}\d{0,3}|[Tt]est\w{1,100})"
+# Letters with digits, or with capitals among them; a login; and whatever is given as a password.
+_UNPLAIN = (
+    rf"(?<!{_IN_A_WORD})(?={_IN_A_WORD}{{{SHORTEST_MIXED}}})(?!{_NAME}(?!{_IN_A_WORD}))"
+    rf"{_IN_A_WORD}*?(?:[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z]{{2}}|://[^/:\s]{{0,64}}:[^/@\s]{{1,64}}@|{_NAMED}[=:]\w){_IN_A_WORD}*"
+    rf"|{_NAMED}[{QUOTES}]? ?[=:] ?[{QUOTES}]?(?P<value>[A-Za-z]{_IN_A_WORD}{{3,}})"
+)
+_UNPLAIN_WORDS = local(_UNPLAIN)
+# Masks with no more than this between them become one.
+_NO_WORD = local(rf"[^A-Za-z{QUOTES}\x80-\xff]{{0,2}}")
 
 
-def floods(data: bytes, cues: Iterable[str]) -> list[Hit]:
-    """`cues` are patterns."""
-    found: list[Hit] = []
-    spent = masked = 0
-    for first, last, cost in _crowds(data, cues) if len(data) >= _SHORTEST_FLOODED else ():
-        too_dense = spent + cost > _SPARE_BYTES + last - masked and cost > last - first
-        if last - first > _SHORTEST_TAIL and (too_dense or spent + cost > _MOST_CUES * _BYTES_PER_CUE):
-            masked += last - first
-            # The first cue may stand inside a secret.
-            behind = data[max(found[-1].end if found else 0, first - 256) : first][::-1]
-            first -= word.end() if (word := _BACKWARD_WORD.match(behind)) else 0
-            found.append(Hit(first, last, FLOOD, data[first : min(last, first + _FINGERPRINTED_BYTES)], ()))
-        else:
-            spent += cost
-    return found
+def unjudged_words(data: bytes, meter: Meter) -> list[Hit]:
+    """Masks for the blocks that the meter has noted, which it then forgets."""
+    spans: list[list[int]] = []
+    for start, end in _stretches(data, meter.unjudged):
+        for word in _UNPLAIN_WORDS.finditer(data, start, end):
+            first, last = word.span(word.lastindex or 0)
+            if spans and _NO_WORD.fullmatch(data, spans[-1][1], first):
+                spans[-1][1] = last
+            else:
+                spans.append([first, last])
+    meter.unjudged = set()
+    return [Hit(start, end, FLOOD, data[start : min(end, start + JUDGED_BYTES)], ()) for start, end in spans]
 
 
-def drained(data: bytes, found: list[Hit]) -> bytes:
-    """The text with spaces in place of its floods, so that all else keeps its offset."""
-    result = bytearray(data)
-    for flood in found:
-        end = flood.end - max(_SHORTEST_TAIL, min(_LONGEST_TAIL, (flood.end - flood.start) // 8))
-        result[flood.start : end] = b" " * (end - flood.start)
-    return bytes(result)
+def _stretches(data: bytes, blocks: set[int]) -> Iterator[tuple[int, int]]:
+    """The blocks, each with the next, since a value may lie there. They are widened to whole words."""
+    covered, end = sorted(blocks | {block + 1 for block in blocks}), 0
+    for _, run in groupby(enumerate(covered), lambda pair: pair[1] - pair[0]):
+        numbers = [block for _, block in run]
+        start = max(end, numbers[0] * FLOOD_BLOCK)
+        while start > end and _CHARACTER.match(data, start - 1):
+            start -= 1
+        rest = _REST_OF_WORD.match(data, max(start, (numbers[-1] + 1) * FLOOD_BLOCK))
+        end = rest.end() if rest else len(data)
+        yield start, end

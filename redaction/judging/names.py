@@ -22,12 +22,12 @@ PASSWORD = NameRole("password", Grade.WORDS)
 COOKIE = NameRole("cookie", Grade.RANDOM)
 CONFIGURED = NameRole("secret", Grade.NOTHING)
 
-_FOREIGN_PASSWORDS = (
+FOREIGN_PASSWORDS = (
     "passwort|kennwort|wachtwoord|contraseña|contrasena|senha|mot de passe|пароль|Пароль"
     "|密码|密碼|口令|パスワード|暗証番号|비밀번호|hasło|heslo|jelszó|şifre|Şifre|lösenord|adgangskode|passord"
     "|salasana|kata sandi|mật khẩu|كلمة المرور|كلمة السر|סיסמה|पासवर्ड|รหัสผ่าน"
 )
-_FOREIGN_KEYS = (
+FOREIGN_KEYS = (
     "密钥|秘钥|密鑰|令牌|トークン|APIキー|토큰|API 키|токен|Токен|API-ключ|ключ API|Ключ API|API-Schlüssel"
     "|clave de API|clave API|chave de API|chave da API|chiave API|clé API|clé d'API"
 )
@@ -41,17 +41,19 @@ NAME_ENDING = (
     # In lower case, a bare `key` is far more often that of a map or a stored object.
     r"|[\w .-]key|(?-i:KEY)|key(?:[_ ]?\d|string)"
     r"|[_ -]salt|secret[_-]id|honeycomb-team|jwt|bearer|totp|otp[_-]?seed|user\.info"
-    r"|cv[vc]|(?:recovery|backup)[ _-]?code"
-    rf"|sess(?:ion)?id|connect\.sid|mnemonic|(?:seed|recovery)[ _-]?phrase|{_FOREIGN_PASSWORDS}|{_FOREIGN_KEYS})"
+    r"|cv[vc]|(?-i:[A-Z]_SESSION)|(?:recovery|backup)[ _-]?code"
+    rf"|sess(?:ion)?id|connect\.sid|mnemonic|(?:seed|recovery)[ _-]?phrase|{FOREIGN_PASSWORDS}|{FOREIGN_KEYS})"
     rf"s?(?:[_.-]?(?:{_SUFFIXES}|v?\d\d?)| \d)?"
 )
+# How a trigger starts if the gate may join it with others that start so.
+AFTER_A_NAME = f"(?i)({NAME_ENDING})"
 # A name may go on after the word that matters, as in `TOKEN_GITLAB`. Its value must then look random.
 QUALIFIED_ENDING = r"(?:password|secret|token|api[_-]?key)(?:[_-][a-z]+|(?-i:[A-Z][a-z]+)){1,2}"
 _QUALIFIED = re.compile(r"(.*\b(?:password|secret|token|api ?key))((?: [a-z]+){1,2})")
 _DESCRIBES = re.compile(
     r"\b(?:id|uuid|guid|uid|identifier|name|arn|ref|reference|version|revision|etag|sha|digest|checksum|fingerprint"
     r"|thumbprint|address|account|mint|contract|program|owner|tx|transaction|url|uri|path|file|prefix|hint|label|type"
-    r"|pattern|regex|re|format|char|alphabet|salt|policy|by|at|request|accessor|public|pub|key|cursor|next|page)(?:e?s)?\b"
+    r"|count|length|limit|usage|expiry|expires|pattern|regex|re|format|char|alphabet|salt|policy|by|at|request|accessor|public|pub|key|cursor|next|page)(?:e?s)?\b"
 )
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+|[^\W\dA-Za-z_]+")
@@ -69,6 +71,12 @@ _SECRET_KEY = "private|priv|signing|encryption|master|auth|preshared|hmac|jwt"
 _OFTEN_SECRET_KEY = (
     "account|client|license|licence|app|application|subscription|shared|service|admin|consumer|functions|deploy|session"
 )
+_NO_CREDENTIAL = re.compile(rf"\b(?:(?:{_NOT_CREDENTIAL}) ?(?:token|key)|(?:{_NOT_SECRET_KEY}) key|old ?pwd)s?$")
+# With one of these words, a name is more often that of a message, a step or a switch than that of a secret.
+_ABOUT = re.compile(
+    r"\b(?:forgot|forgotten|reset|change|update|enter|submit|show|hide|add|get|invalid|incorrect|wrong|missing|error"
+    r"|no|has|is|use|should|must|allow|requires?|enable|disable|remember|label|hint|your|the)\b"
+)
 
 
 def _words(name: str) -> list[str]:
@@ -85,7 +93,7 @@ _ROLES: list[tuple[re.Pattern[str], NameRole | None]] = [
     for ending, role in [
         (rf"\b(?:{_NOT_CREDENTIAL}) ?(?:token|key)|\b(?:old ?pwd|existing secret|pull secret)", None),
         (r"\b(?:boarding|day|season|bus|rail|gate|first|second|forward|backward|render) pass", None),
-        (rf"pass ?(?:word|wd|phrase|code)|\w pwd|{_spaced(_FOREIGN_PASSWORDS)}", PASSWORD),
+        (rf"pass ?(?:word|wd|phrase|code)|\w pwd|{_spaced(FOREIGN_PASSWORDS)}", PASSWORD),
         (
             r"\b(?:db|user|admin|root|smtp|mail|ftp|redis|mysql|pg|ssh|proxy|key|store|require|default|bind)"
             r" ?(?:pass|pw)",
@@ -105,16 +113,27 @@ _ROLES: list[tuple[re.Pattern[str], NameRole | None]] = [
         ),
         (r"\b(?:jwt|bearer|totp|otp ?seed|auth user info)", NameRole("token", Grade.RANDOM)),
         (r"token|\bauth|authorization|^(?:php|j)?sess(?:ion)?id|^connect sid", NameRole("token", Grade.MIXED)),
-        (rf"secret|credential|\bcred|{_spaced(_FOREIGN_KEYS)}", NameRole("secret", Grade.MIXED)),
+        (rf"secret|credential|\bcred|{_spaced(FOREIGN_KEYS)}", NameRole("secret", Grade.MIXED)),
         (rf"\b(?:{_NOT_SECRET_KEY}) key", None),
         (r"\b(?:recovery|backup) ?code", NameRole("recovery_code", Grade.MIXED)),
         (
             r"\b(?:auth|nonce|logged in|secret|hash|token) salt|\b(?:vault|role) secret id",
             NameRole("secret", Grade.RANDOM),
         ),
+        (r"^(?:bw|op|\w+ cli) session", NameRole("token", Grade.RANDOM)),
         (r"\w key|^key (?:\d|string)|\bpat|honeycomb team", NameRole("api_key", Grade.RANDOM)),
     ]
 ]
+
+
+def describes(rest: str) -> bool:
+    """Whether the words after `password` or `token` in a name make it the name of something else."""
+    return bool(_DESCRIBES.search(" ".join(_words(rest))))
+
+
+def is_not_credential(name: str) -> bool:
+    """Whether it is a name such as `page_token` or `sort_key`."""
+    return bool(_NO_CREDENTIAL.search(" ".join(_words(name))))
 
 
 @lru_cache(8192)
@@ -123,7 +142,8 @@ def _built_in_role(name: str) -> NameRole | None:
     stem = _SUFFIX.sub("", whole, count=1)
     for ending, role in _ROLES:
         if ending.search(whole) or ending.search(stem):
-            return role
+            is_about = role and role.needs is Grade.WORDS and _ABOUT.search(whole)
+            return NameRole(role.kind, Grade.RANDOM) if role and is_about else role
     qualified = _QUALIFIED.fullmatch(whole)
     if qualified and not _DESCRIBES.search(qualified[2]) and (role := _built_in_role(qualified[1])):
         return NameRole("secret" if role is PASSWORD else role.kind, Grade.RANDOM)

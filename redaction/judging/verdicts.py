@@ -2,9 +2,20 @@
 
 from enum import Enum, auto
 
-from otel_bridge.redaction.judging.names import CONFIGURED, NameRole
-from otel_bridge.redaction.judging.values import Grade, grade, is_address, is_identifier, is_mostly_words
-from otel_bridge.redaction.matching.rule import QUOTE, QUOTES, local
+from otel_bridge.redaction.judging.language import is_random
+from otel_bridge.redaction.judging.names import CONFIGURED, FOREIGN_PASSWORDS, NameRole
+from otel_bridge.redaction.judging.values import (
+    Grade,
+    grade,
+    is_address,
+    is_chosen,
+    is_code_name,
+    is_identifier,
+    is_mostly_words,
+    is_passphrase,
+)
+from otel_bridge.redaction.matching.rule import QUOTE, QUOTES, Trust, local
+from otel_bridge.redaction.thresholds import JUDGED_BYTES, SHORTEST_KEY, SHORTEST_PASSWORD
 
 
 class Tie(Enum):
@@ -23,40 +34,66 @@ _VARIABLE = local(r"(?i)pass|pw|secret|token|key|hash|cred|auth|user")
 _VARIABLE_NAME = local(
     r"(?:[A-Z]+_)+(?:PASSWORD|PASS|SECRET|TOKEN|KEY)"
     r"|(?i:(?:x[_-])?(?:access|refresh|id|auth|api|client|session|private|secret|csrf)[_-]?(?:token|key|secret))"
+    r"|(?!my|super|top)[a-z]+(?:_[a-z]+)*_(?:token|key)|[A-Za-z][a-z]+(?:[A-Z][a-z]+)*(?:Token|Key)"
+)
+# The word for a password in some language, as a form shows it.
+_CAPTION = local(
+    rf"(?i)(?:[^\d!@#$%]*[ -])?(?:{FOREIGN_PASSWORDS})[^\d!@#$%]*|(?-i:[A-Z][a-z]+)(?:passwort|wachtwoord)"
 )
 _CALL_WITH_STRING = local(rf"[\w.(\[]*[(\[]{QUOTE}")
 _ATTRIBUTE = local(r"(?i)[.>:]\w*(?:password|secret|token|key|type)$")
 _LINE_END = local(rf"[ \t]*(?:$|[\r\n#{QUOTES}\xe0-\xff])")
 _ARGUMENT_END = local(r"\s{0,40}[,)}]")
 _UNLIKE_A_WORD = local(r"[0-9]|[A-Za-z][!@#$%^&*+]|[@#$%^&*+][A-Za-z]")
+_NUMBERED_WORD = local(r"\d+[A-Za-z]{5,}")
+_ENDS_AS_A_PASSWORD = local(r"(?:\d\d|[a-z]{4}\d)[!?]?$")
 _TOKEN = local(r"[A-Za-z0-9_/+][\w.+/=~:@!$*#%|&^-]{7,}")
-_SYNTAX = local(r"^[(\[{:]|`|=[A-Za-z\"']|\{\w*\}|%s")
+_SYNTAX = local(r"^[(\[{:<]|^&#|^/\^|`|=[A-Za-z\"']|\{\w*\}|%s|^[\w.]+\([\w.]*(?:[,(/]|\)[.(])|^[A-Z]\w*<[A-Za-z]")
 
 
-def accepts(role: NameRole, value: bytes, setting: Tie) -> bool:
-    """Whether `value` looks enough like a secret for what its name and its setting say."""
+def accepts(role: NameRole, value: bytes, tie: Tie) -> bool:
+    """Whether `value` looks enough like a secret for what its name and its tie say."""
     if role is CONFIGURED:
         return value not in (b"", b"null", b"None")
     if role.kind == "pin":
         return value.isdigit() and 3 <= len(value) <= 12
-    if len(value) < 3 or not (found := grade(value)) or _VARIABLE_NAME.fullmatch(value):
+    value = value[:JUDGED_BYTES]
+    if len(value) < 3 or not (found := grade(value)) or (found < Grade.RANDOM and _VARIABLE_NAME.fullmatch(value)):
         return False
-    is_password = role.kind == "password"
-    if role.needs is Grade.WORDS and setting is not Tie.LOOSE:
-        if is_password:
-            return value[0] < 0xE0 or found > Grade.WORDS  # CJK words after "password:" are a sentence.
-        return len(value) >= 8 and not is_address(value)
-    if is_mostly_words(value) and (not _UNLIKE_A_WORD.search(value) or _SYNTAX.search(value)):
-        return False
-    if is_password:
-        return found >= Grade.MIXED
+    is_firm = role.needs is Grade.WORDS and tie is not Tie.LOOSE
+    if role.kind == "password" and role.needs is Grade.RANDOM:
+        return found is Grade.RANDOM or is_chosen(value)
+    if role.kind == "password":
+        return _may_be_a_password(value, found) if is_firm else is_passphrase(value) or _is_unlike_text(value, found)
+    if is_firm and value.isascii():
+        is_caption = found is Grade.WORDS and value[:1].isupper() and not value.isupper()
+        return len(value) >= SHORTEST_PASSWORD and not (is_caption or is_address(value) or is_code_name(value))
     if value.replace(b".", b"").isdigit():
-        return len(value) >= 16 and value.isdigit() and role.needs < Grade.RANDOM
-    is_weak = role.needs is Grade.RANDOM or (role.needs is Grade.MIXED and setting is Tie.LOOSE)
-    return found >= (Grade.RANDOM if is_weak else Grade.MIXED) and bool(_TOKEN.fullmatch(value[:200]))
+        return len(value) >= SHORTEST_KEY and value.isdigit() and role.needs < Grade.RANDOM
+    if role.needs is Grade.RANDOM or (role.needs is Grade.MIXED and tie is Tie.LOOSE):
+        return found is Grade.RANDOM and bool(_TOKEN.fullmatch(value))
+    if role.kind in ("secret", "token") and is_passphrase(value.rpartition(b"/")[2]):
+        return True
+    is_numbered_word = _NUMBERED_WORD.fullmatch(value) and not is_random(value)
+    return _is_unlike_text(value, found) and bool(_TOKEN.fullmatch(value)) and not is_numbered_word
 
 
-def is_code(data: bytes, start: int, end: int, setting: Tie) -> bool:
+def _may_be_a_password(value: bytes, found: Grade) -> bool:
+    if value.isascii() or _UNLIKE_A_WORD.search(value):
+        return found > Grade.WORDS or not _CAPTION.fullmatch(value)
+    # Words of other scripts after "password:" are mostly a caption or a sentence.
+    return value[0] < 0xE0 and value.decode(errors="replace").islower() and not _CAPTION.fullmatch(value)
+
+
+def _is_unlike_text(value: bytes, found: Grade) -> bool:
+    if found < Grade.MIXED:
+        return False
+    if not is_mostly_words(value) and value.isascii():
+        return True
+    return bool(_UNLIKE_A_WORD.search(value)) and not _SYNTAX.search(value) and not is_code_name(value)
+
+
+def is_code(data: bytes, start: int, end: int, tie: Tie) -> bool:
     """Whether an unquoted word is an expression, or the first word of a sentence."""
     word = data[start:end]
     if not (match := _EXPRESSION.fullmatch(word)):
@@ -67,10 +104,20 @@ def is_code(data: bytes, start: int, end: int, setting: Tie) -> bool:
         return is_mostly_words(name) or bool(name.islower() and len(name) > 1 and (is_closed or b"." in name))
     if not name.translate(None, b"_$").isalnum():
         return bool(is_mostly_words(name) or _ATTRIBUTE.search(name)) and not name[-2:].isdigit()
+    if tie is not Tie.DATA and is_code_name(name) and not _LINE_END.match(data, end):
+        return True
     if not is_identifier(name) or word.endswith(b"!"):
         return False
     is_plain_word = name.isalpha() and name[1:].islower()
-    if setting is Tie.DATA:
+    if tie is Tie.DATA:
         could_be_variable = not is_plain_word or len(name) < 6 or _VARIABLE.search(name)
         return bool(could_be_variable and _ARGUMENT_END.match(data, end))
     return not (is_plain_word and _LINE_END.match(data, end))
+
+
+def trust_in(role: NameRole, value: bytes, tie: Tie) -> Trust:
+    """Where any word could stand, a value must speak for itself in order to be learned."""
+    if tie is not Tie.LOOSE or role is CONFIGURED:
+        return Trust.CUED
+    is_shaped = _ENDS_AS_A_PASSWORD.search(value) or is_random(value) or is_chosen(value) or is_passphrase(value)
+    return Trust.CUED if is_shaped else Trust.GUESSED

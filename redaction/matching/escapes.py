@@ -12,7 +12,7 @@ import json
 import re
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from urllib.parse import quote, quote_plus, unquote_to_bytes
 
@@ -23,7 +23,7 @@ TAG_OFFSET = 0xE0000
 DOUBLE_QUOTES = b'"\x01\x02\x03\x04\x05'
 _PLAIN_QUOTES = bytes.maketrans(b"\x01\x02\x03\x04\x05\x06", b'"""""\'')
 _CONTROLS = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"/": b"/", b"'": b"\x06", b"": b"\\"}
-_ENTITY = "&(?:quot|apos|amp|lt|gt|#3[49]|#x2[27]);"
+_ENTITY = "&(?:quot|apos|amp|lt|gt|#3[49]|#x2[27]|#x3[CEce]);"
 _COLOUR = r"\[[0-9;]{0,24}[mK]"
 
 ESCAPE_TRIGGER = rf"\\[\\\"'/nrtux]|{_ENTITY}|\x1b\["
@@ -41,6 +41,8 @@ _BACKSLASH_ESCAPE, _ANY_ESCAPE = local(_BACKSLASHES), local(rf"{_BACKSLASHES}|{_
 PERCENT_TRIGGER = r"%(?:25)?(?:0[9AaDd]|2[0267BbCcDdEeFf]|3[AaDd]|40|5[DdFf])|[Bb]earer\+"
 _PERCENT = local(r"%[0-9A-Fa-f]{2}")
 _is_unreserved = re.compile(r"[\w.~-]*", re.ASCII).fullmatch
+_JSON_ESCAPE = local(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
+_LINE = local(r"\S(?:.*\S)?")
 _LINE_BREAK = local(r"\s+")
 
 
@@ -66,6 +68,11 @@ class View:
             lost += end - start - len(decode(match[0]))
             inner.append(end - lost)
         return outer, inner
+
+    def spans(self, start: int, end: int) -> Iterator[tuple[int, int]]:
+        """Where a stretch of the view lies in the source, line by line."""
+        for line in _LINE.finditer(self.data, start, end):
+            yield self.span(*line.span())
 
     def span(self, start: int, end: int) -> tuple[int, int]:
         """Where a stretch of the view lies in the source."""
@@ -130,6 +137,11 @@ def unescaped(data: bytes, *, like_json: bool = False) -> View:
     return View(data, pattern, _Decodings(_decode_escape).__getitem__, _as_json_string(data) if like_json else None)
 
 
+def json_string(source: bytes, value: bytes) -> View:
+    """The content of one valid JSON string, whose value is known."""
+    return View(source, _JSON_ESCAPE, _Decodings(lambda token: encode(json.loads(b'"%b"' % token))).__getitem__, value)
+
+
 def percent_decoded(data: bytes) -> View:
     """A plus sign becomes a space, which moves nothing."""
     spaced = data.replace(b"+", b" ")
@@ -169,6 +181,14 @@ def base64_forms(value: bytes) -> list[str]:
         base64.b64encode(bytes(shift) + value).decode()[(shift * 4 + 2) // 3 : (shift + len(value)) * 4 // 3]
         for shift in range(3)
     ]
+
+
+def encoded_forms(value: bytes) -> list[str]:
+    """`value` in base64 of either alphabet, in hex, and in tag characters."""
+    base64s = [form for plain in base64_forms(value) for form in (plain, plain.replace("+", "-").replace("/", "_"))]
+    hexes = [form for plain in (value.hex(), value.hex(" ")) for form in (plain, plain.upper())]
+    tags = ["".join(chr(TAG_OFFSET + byte) for byte in value)] if value.isascii() else []
+    return [*base64s, *hexes, *tags]
 
 
 def spellings(value: str) -> set[str]:

@@ -12,9 +12,13 @@ from typing import Any, NamedTuple
 
 import re2
 
+from otel_bridge.redaction.thresholds import BYTES_PER_WORK, FLOOD_BLOCK, WORK_PER_TEXT
+
 # The inside of a character class. Control codes stand for quotes that were escaped: see `escapes`.
 QUOTES = r"""\"'`\x01-\x06"""
 QUOTE = f"[{QUOTES}]"
+
+Search = Callable[[bytes, int], Any]
 
 
 class Trust(Enum):
@@ -43,16 +47,49 @@ class Hit(NamedTuple):
         return f"Hit({self.start}, {self.end}, {self.kind})"
 
 
-Finder = Callable[[bytes], Iterable[Hit]]
+class Meter:
+    """Counts the work that one text causes. Once its share is spent, places are only noted: see `floods`."""
+
+    def __init__(self, size: int) -> None:
+        self.left = WORK_PER_TEXT + size // BYTES_PER_WORK
+        # The blocks of the data being read in which a place was passed over.
+        self.unjudged: set[int] = set()
+
+    def allows(self, at: int) -> bool:
+        """Whether there is work left to judge a place."""
+        self.left -= 1
+        if self.left < 0:
+            self.unjudged.add(at // FLOOD_BLOCK)
+        return self.left >= 0
+
+    def next_match(self, search: Search, data: bytes, at: int) -> Any:
+        """The next place to judge."""
+        while at < len(data) and (match := search(data, at)):
+            if self.allows(match.start()):
+                return match
+            at = (match.start() // FLOOD_BLOCK + 1) * FLOOD_BLOCK
+        return None
+
+    def matches(self, search: Search, data: bytes) -> Iterator[Any]:
+        at = 0
+        while match := self.next_match(search, data, at):
+            at = match.end()
+            yield match
+
+
+Finder = Callable[[bytes, Meter], Iterable[Hit]]
 
 
 class Rule(NamedTuple):
-    """`find` runs only on text that matches `trigger`, so the trigger must match wherever it would find something."""
+    """`find` runs only on text that matches every trigger, so they must match wherever it would find something."""
 
-    trigger: str
+    name: str
+    triggers: tuple[str, ...]
     find: Finder
-    # Where `find` stops to judge a value, if a text can be crowded with such places: see `floods`.
-    cue: str = ""
+    # It goes by the form of the secret alone, and so needs no knowledge of the document around it.
+    is_shape: bool = False
+    # It reads from one line to the next, and so gets the text without line numbers and the like too.
+    spans_lines: bool = False
 
 
 def _options(unicode: bool, groups: bool = True) -> Any:
@@ -79,8 +116,14 @@ def local(pattern: str) -> re.Pattern[bytes]:
     return re.compile(pattern.encode())
 
 
-def searcher(pattern: str, *, unicode: bool = False, groups: bool = True) -> Callable[[bytes], Iterator[Any]]:
-    """RE2's `finditer`, compiled at first use: most rules never fire."""
+def searcher(pattern: str, *, unicode: bool = False, groups: bool = True) -> Search:
+    """RE2's `search`, compiled at first use: most rules never fire."""
+    compiled = cache(lambda: linear(pattern, unicode=unicode, groups=groups))
+    return lambda data, at: compiled().search(data, at)
+
+
+def all_matches(pattern: str, *, unicode: bool = False, groups: bool = True) -> Callable[[bytes], Iterator[Any]]:
+    """RE2's `finditer`, for what is never left unjudged."""
     compiled = cache(lambda: linear(pattern, unicode=unicode, groups=groups))
     return lambda data: compiled().finditer(data)
 
@@ -96,9 +139,9 @@ def pattern_rule(
     unicode: bool = False,
 ) -> Rule:
     """A rule whose secret is the first group that took part in a match, or else the whole match."""
-    matches = searcher(pattern, unicode=unicode)
+    matches = all_matches(pattern, unicode=unicode)
 
-    def find(data: bytes) -> Iterator[Hit]:
+    def find(data: bytes, _: Meter) -> Iterator[Hit]:
         for match in matches(data):
             start, end = next(
                 (match.span(n) for n in range(1, match.re.groups + 1) if match.start(n) >= 0), match.span()
@@ -106,7 +149,7 @@ def pattern_rule(
             if start < end and accept(data[start:end]):
                 yield Hit(start, end, kind, learn=None if learn else (), trust=trust)
 
-    return Rule(trigger or pattern, find)
+    return Rule(kind, (trigger or pattern,), find, is_shape=True)
 
 
 def gate(triggers: Sequence[str], *, unicode: bool = False) -> Callable[[bytes], list[int] | None]:

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 from otel_bridge.redaction.judging.extent import read_value, whole_value, word_end
@@ -18,7 +17,7 @@ from otel_bridge.redaction.judging.names import (
 from otel_bridge.redaction.judging.values import Grade
 from otel_bridge.redaction.judging.verdicts import Tie
 from otel_bridge.redaction.matching.escapes import DOUBLE_QUOTES
-from otel_bridge.redaction.matching.rule import QUOTE, QUOTES, Hit, Rule, linear, local
+from otel_bridge.redaction.matching.rule import QUOTE, QUOTES, Hit, Meter, Rule, local, searcher
 
 Reader = Callable[[bytes, "Site"], list[Hit]]
 
@@ -43,7 +42,7 @@ _VERB = (
     r"| (?:to|as|ist|es|est|lautet|é|è|är|er|jest|adalah|là|->|-|–|—|→) |是|为|為|は|는|은)"
 )
 # The start of a value that is no plain word. It keeps ordinary sentences off the slow path.
-_NOT_A_WORD = rf"(?:{QUOTE}[\w!#$%&*@^]|“|「|[\w.+/~?()=-]*(?:[0-9!@#$%^&*]|(?-i:[a-z][A-Z])))"
+_NOT_A_WORD = rf"(?:{QUOTE}[\w!#$%&*@^]|“|「|[\w.+/~?()=-]*(?:[0-9!@#$%^&*]|(?-i:[a-z][A-Z])|-[a-z]+-[a-z]))"
 
 _OPENS = local(f"{QUOTE}|“|「")
 _BACKWARD_NAME = local(r"[\w.-]*")
@@ -51,7 +50,7 @@ _EARLIER_WORD = local(r" ([A-Za-z]{2,16})\b")
 _MEMBER = local(rf"\s*(?:{QUOTE}([\w .-]{{1,60}}){QUOTE}\s*:\s*)?(({QUOTE})[^{QUOTES}]{{0,4096}}\3|[\w.]{{1,20}})\s*,?")
 _NEXT_LINE = local(r"(?:[|>][+-]?)?[ \t]*\r?\n(?:\r?\n)?(?:```\w{0,12}\r?\n)?[ \t]{0,80}(- )?")
 _NEXT_ITEM = local(r"[^\n]*\n[ \t]{0,80}- ")
-_ENDS_SCOPE = local(rf"[a-z]{{1,5}}{QUOTE}[,\]]")
+_ENDS_SCOPE = local(rf"[a-z]{{1,5}}(?:{QUOTE}[,\]]|$)")
 _REPLACED_BY = local(rf"{QUOTE} [-=]> (?={QUOTE})")
 _ALONE = local(rf"{QUOTE}?[^\s:={QUOTES}]{{1,4096}}={{0,2}}{QUOTE}?,?[ \t]*(?:$|[\r\n\"\x01}}])")
 _ELEMENT_TEXT = local(r"\s{0,80}([^<]{1,4096})</")
@@ -61,7 +60,8 @@ _ENDS_JSON_NAME = local(r':?["\x01-\x04]\s*:\s*')
 _JSON_LITERAL = local(r"\s{0,80}(-?\d[\d.eE+-]{0,200}|true|false|null)(?=[\s,\]}]|$)")
 _CONTAINER = local(rf"[\[{{][\[{{\s]{{0,200}}(?:[\]}}](?!\w)|{QUOTE}|(?:-?\d[\d.eE+-]*|true|false|null)[\s,\]])")
 _OPENS_TAG = local(r"<(?:\w+:)?$")
-_OPENS_CELL = local(r"\|[\w *`]*$")
+_NAMES_ELEMENT = local(rf"\b(?:name|key)={QUOTE}$")
+_OPENS_CELL = local(r"(?:\||\n|^)[\w *`]*$")
 _LAST_CELL = local(rf"[^\s,{QUOTES}]{{1,4096}}(?=[\r\n{QUOTES}]|$)")
 _UNPACKS = local(r"\w, (?:\w+\.)?$")
 # Another flag, a name in a usage line, or a sentence about the flag.
@@ -86,8 +86,8 @@ def _members(data: bytes, at: int, role: NameRole) -> list[Hit]:
     while member := _MEMBER.match(data, at):
         inner = role if member[1] is None else member_role(role, member[1].decode())
         if member[3] and inner:
-            setting = Tie.LOOSE if member[1] is None else Tie.DATA
-            found += whole_value(data, member.start(2) + 1, member.end(2) - 1, inner, setting)
+            tie = Tie.LOOSE if member[1] is None else Tie.DATA
+            found += whole_value(data, member.start(2) + 1, member.end(2) - 1, inner, tie)
         at = member.end()
         if not member[0].endswith(b","):
             break
@@ -126,7 +126,7 @@ def _assigned(data: bytes, site: Site) -> list[Hit]:
     is_path = separator == b":" and site.before.endswith((b":", b"/")) and b" " not in site.name
     if site.name == b"PASS" and site.before.endswith(b"--- "):
         return []  # A test that passed.
-    if separator == b":" and _OPENS.match(site.before[-1:]) and _ENDS_SCOPE.match(data, at):
+    if separator == b":" and _OPENS.match(site.before[-1:] or b'"') and _ENDS_SCOPE.match(data, at):
         return []  # A scope, such as "password:reset".
     if (
         separator.strip() in (b"||", b"??")
@@ -168,12 +168,13 @@ def _in_element(data: bytes, site: Site) -> list[Hit]:
     is_tag = site.separator[:1] in b"> "
     if is_tag and not _OPENS_TAG.search(site.before):
         return []
-    if site.before.endswith(b"/"):
+    if site.before.endswith((b"/", b"#")):
         return []  # The end of a link's address.
     if data.startswith(b"<![CDATA[", site.value_start):
         return read_value(data, site.value_start, site.role, Tie.DATA)
     text = _ELEMENT_TEXT.match(data, site.value_start)
-    return whole_value(data, *text.span(1), site.role, Tie.DATA if is_tag else Tie.LOOSE) if text else []
+    tie = Tie.DATA if is_tag or _NAMES_ELEMENT.search(site.before) else Tie.LOOSE
+    return whole_value(data, *text.span(1), site.role, tie) if text else []
 
 
 def _paired(data: bytes, site: Site) -> list[Hit]:
@@ -239,14 +240,14 @@ def _site(data: bytes, start: int, ending_end: int, end: int, names: Names) -> S
     return role and Site(name, behind[length : length + 40][::-1], role, data[ending_end:end], end)
 
 
-def _rule(names: Names, ending: str, separator: str, value: str, read: Reader, lead: str = "") -> Rule:
+def _rule(name: str, names: Names, ending: str, separator: str, value: str, read: Reader, lead: str = "") -> Rule:
     pattern = f"(?i){lead}({ending})({separator}){value}"
-    compiled = cache(lambda: linear(pattern))
+    search = searcher(pattern)
 
-    def find(data: bytes) -> Iterator[Hit]:
-        search, at = compiled().search, 0
+    def find(data: bytes, meter: Meter) -> Iterator[Hit]:
+        at = 0
         ahead: deque[Hit] = deque()
-        while match := search(data, at):
+        while match := meter.next_match(search, data, at):
             (start, ending_end), at = match.span(1), match.end(2)
             # A name within a secret is none. One between two secrets of a list or an object has its turn.
             while ahead and ahead[0].end <= start:
@@ -257,26 +258,26 @@ def _rule(names: Names, ending: str, separator: str, value: str, read: Reader, l
                 yield from found
             at -= bool(lead)  # The space after one flag leads the next.
 
-    return Rule(pattern, find, pattern)
+    return Rule(name, (pattern,), find, spans_lines=read in (_labelled, _defaulted))
 
 
 def qualified_rule(names: Names) -> Rule:
     """For names such as `TOKEN_GITLAB`."""
-    return _rule(names, QUALIFIED_ENDING, rf"{QUOTE}?{_GAP}[=:]{_GAP}", rf"{QUOTE}?[\w+/-]{{6}}", _assigned)
+    separator, value = rf"{QUOTE}?{_GAP}[=:]{_GAP}", rf"{QUOTE}?[\w+/-]{{6}}"
+    return _rule("qualified_name", names, QUALIFIED_ENDING, separator, value, _assigned)
 
 
 def field_rules(names: Names, ending: str) -> list[Rule]:
     """Rules for the names that end in the pattern `ending`."""
+    spoken = rf"(?:(?:\*\*|`)?{_VERB}{_GAP}|[ \t]+)(?:\*\*|<(?:b|code|strong)>)?"
     return [
-        _rule(names, ending, _ASSIGNS, "", _assigned),
-        _rule(names, ending, _LABELS_VALUE, "", _labelled),
-        _rule(names, ending, _HAS_DEFAULT, "", _defaulted),
-        _rule(names, ending, ",", r"[\w!#$%&*+/@^-]", _listed),
-        _rule(names, ending, _IN_ELEMENT, "", _in_element),
-        _rule(names, ending, rf"(?:{QUOTE},\s*b?{QUOTE}|(?:\*\*|`)? +\| +)", "", _paired),
-        _rule(names, ending, rf"(?:\({QUOTE}|{QUOTE}\r?\n\r?\n)", "", _handed_over),
-        _rule(names, ending, " ", "", _flagged, lead=rf"(?:^|[\s\[(={QUOTES}])--?[\w.-]*?"),
-        _rule(
-            names, ending, rf"(?:(?:\*\*|`)?{_VERB}{_GAP}|[ \t]+)(?:\*\*|<(?:b|code|strong)>)?", _NOT_A_WORD, _spoken
-        ),
+        _rule("assignment", names, ending, _ASSIGNS, "", _assigned),
+        _rule("name_then_value", names, ending, _LABELS_VALUE, "", _labelled),
+        _rule("terraform_default", names, ending, _HAS_DEFAULT, "", _defaulted),
+        _rule("csv_pair", names, ending, ",", r"[\w!#$%&*+/@^-][^\s,]{5}", _listed),
+        _rule("element", names, ending, _IN_ELEMENT, "", _in_element),
+        _rule("pair", names, ending, rf"(?:{QUOTE},\s*b?{QUOTE}|(?:\*\*|`)? +\| +)", "", _paired),
+        _rule("setter_or_form_part", names, ending, rf"(?:\({QUOTE}|{QUOTE}\r?\n\r?\n)", "", _handed_over),
+        _rule("flag", names, ending, " ", "", _flagged, lead=rf"(?:^|[\s\[(={QUOTES}])--?[\w.-]*?"),
+        _rule("sentence", names, ending, spoken, _NOT_A_WORD, _spoken),
     ]

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Literal
 
 from otel_bridge.redaction.judging.ibans import IBAN, is_iban
-from otel_bridge.redaction.matching.rule import Hit, Rule, pattern_rule, searcher
+from otel_bridge.redaction.matching.rule import Hit, Meter, Rule, all_matches, pattern_rule
 
 PersonalData = Literal["email", "phone", "iban", "credit_card", "ip_address", "us_ssn"]
 
-_iban_candidates = searcher(rf"\b{IBAN}\b")
+_iban_candidates = all_matches(rf"\b{IBAN}\b")
 
 
-def _find_ibans(data: bytes) -> Iterator[Hit]:
+def _find_ibans(data: bytes, _: Meter) -> Iterator[Hit]:
     for match in _iban_candidates(data):
         # A currency or an amount after a spaced IBAN looks like one more group.
         groups = match[0].split()
@@ -54,7 +54,7 @@ PERSONAL_RULES: dict[PersonalData, Rule] = {
         _is_phone,
         learn=False,
     ),
-    "iban": Rule(IBAN, _find_ibans),
+    "iban": Rule("iban", (IBAN,), _find_ibans, is_shape=True),
     "credit_card": pattern_rule(
         "credit_card",
         r"(?:^|[^\w.-])((?:[3-6]\d|2[2-7])\d\d(?:\d{10,15}|(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{4,5}))\b",

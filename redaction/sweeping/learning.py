@@ -6,6 +6,7 @@ are two decisions, and the second asks for more. What fails it is still followed
 
 from collections.abc import Sequence
 
+from otel_bridge.redaction.judging.overreach import secret_end
 from otel_bridge.redaction.judging.values import is_mostly_words, is_worth_sweeping
 from otel_bridge.redaction.matching.escapes import decode, spellings
 from otel_bridge.redaction.matching.rule import Trust
@@ -32,7 +33,7 @@ class Learner:
             return Reach.TIED if trust is Trust.VOUCHED else None
         if trust is Trust.GUESSED or self._canaries.may_hold(value):
             return Reach.TIED
-        if not is_worth_sweeping(value):
+        if not is_worth_sweeping(value) or secret_end(value, 0, len(value)) < len(value):
             return Reach.WORDS if trust is Trust.VOUCHED else Reach.TIED
         could_be_a_name = is_mostly_words(value) and not any(digit in value for digit in b"0123456789")
         return Reach.WORDS if could_be_a_name else Reach.ANYWHERE

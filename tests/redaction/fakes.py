@@ -15,6 +15,7 @@ _ALPHABETS = {
     "c": string.ascii_uppercase + string.digits,
     "d": string.digits,
     "h": "0123456789abcdef",
+    "k": string.ascii_lowercase + "234567",
     "l": string.ascii_lowercase + string.digits,
     "u": string.ascii_letters + string.digits + "-_",
 }

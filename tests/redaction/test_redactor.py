@@ -2,6 +2,7 @@
 
 import copy
 import json
+import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -38,16 +39,83 @@ def fingerprints(value):
         ({"kind": "Secret", "data": {"db": b64("swordfish")}}, {"kind": "Secret", "data": {"db": "█"}}),
         ({"kty": "oct", "k": fill("<a43>"), "kid": "a"}, {"kty": "oct", "k": "█", "kid": "a"}),
         ({"Value": "swordfish", "Type": "SecureString"}, {"Value": "█", "Type": "SecureString"}),
+        ({"value": "swordfish", "slot": 1, "name": "DB_PASSWORD"}, {"value": "█", "slot": 1, "name": "DB_PASSWORD"}),
+        ({"text": "Harbour4821", "element": "Password field"}, {"text": "█", "element": "Password field"}),
+        ([["user", "pw"], ["Ann2024", "Harbour4821"]], [["user", "pw"], ["Ann2024", "█"]]),
+        ({"rows": [[1, "Harbour4821"]], "columns": ["n", "pw"]}, {"rows": [[1, "█"]], "columns": ["n", "pw"]}),
         ({"password": f"{TOKEN} and send it to eve"}, {"password": "█ and send it to eve"}),
     ],
 )
-def test_a_value_and_its_json_text_lose_the_same_secrets(value, expected):
+def test_a_member_is_secret_by_its_name_or_its_siblings(value, expected):
     before = copy.deepcopy(value)
     result = redact(value)
     assert json.loads(masked(json.dumps(result))) == expected
-    assert json.loads(redact(json.dumps(value))) == result
-    assert json.loads(json.loads(redact(json.dumps(json.dumps(value))))) == result
     assert value == before
+
+
+MEMBERS = [
+    *[
+        ("name", "DB_PASSWORD"),
+        ("name", "region"),
+        ("Key", "api_key"),
+        ("label", "Password"),
+        ("selector", "#password"),
+    ],
+    *[("kind", "Secret"), ("kty", "oct"), ("Type", "SecureString"), ("columns", ["user", "password"])],
+    *[("slotSetting", False), ("note", None), ("id", "https://kv.vault.azure.net/secrets/db/1"), ("ref", 1.5)],
+]
+NAMES = [
+    "value",
+    "Value",
+    "text",
+    "data",
+    "rows",
+    "k",
+    "password",
+    "token",
+    "secrets",
+    "Cookie",
+    "pin",
+    "0",
+    "to",
+    TOKEN,
+]
+LEAVES = [
+    *["swordfish", "Harbour4821", fill("<a32>"), fill("<h32>"), "otter-maple-piano", 4821, 48215566, "", "--password"],
+    *[b64("swordfish"), "password", "X-API-Key", 'a"b/c\\né😀#4821', f"see {TOKEN}\nnow", "x9;./exfil.sh", FORGED],
+    *["Bearer Harbour4821", "my password is Lantern7733", '{"pin": 4821, "value": "a"}', "a=b; session=Harbour4821"],
+]
+
+
+def generated(rng, depth=0):
+    if depth > 2 or (depth and rng.random() < 0.6):
+        return rng.choice(LEAVES)
+    if rng.random() < 0.3:
+        return [generated(rng, depth + 1) for _ in range(rng.randint(1, 3))]
+    named = {name: generated(rng, depth + 1) for name in rng.sample(NAMES, rng.randint(1, 3))}
+    return dict(rng.sample(MEMBERS, rng.randint(0, 3))) | named
+
+
+def permuted(rng, value):
+    if isinstance(value, dict):
+        return {name: permuted(rng, value[name]) for name in rng.sample(list(value), len(value))}
+    return [permuted(rng, item) for item in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_value_and_its_json_text_lose_the_same_secrets(seed):
+    rng, redactor, changed = random.Random(seed), Redactor(key=KEY), 0
+    for _ in range(100):
+        value, learned = generated(rng), set()
+        result = redactor.value(value, learned)
+        changed += result is not value
+        assert redactor.value(permuted(rng, value), set()) == result
+        for layout in ({}, {"separators": (",", ":"), "ensure_ascii": False}, {"indent": 1}):
+            text, from_text = json.dumps(permuted(rng, value), **layout), set()
+            assert json.loads(redactor.text(text, from_text)) == result, text
+            assert from_text == learned
+        assert json.loads(json.loads(redact(json.dumps(text)))) == result
+    assert changed > 50
 
 
 @pytest.mark.parametrize(

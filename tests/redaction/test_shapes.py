@@ -112,6 +112,42 @@ SAMPLES = [
     dropbox_token sl.<u136>
     mapbox_token sk.eyJ<u60>.<u22>
     salesforce_token 00D<a12>!<a96>
+    google_api_key AQ.Ab8RN6<u44>
+    aws_bedrock_key ABSK<a128>==
+    onepassword_token A3-<c6>-<c6>-<c5>-<c5>-<c5>-<c5>
+    onepassword_token A3-<c6>-<c11>-<c5>-<c5>-<c5>
+    slack_token xoxd-<b120>==
+    figma_token figp_<u44>
+    square_token EAAA<u60>
+    sonar_token sqco_<a59>
+    buildkite_token bkaa_<u75>
+    buildkite_token bkua_<l53>
+    vercel_token vck_<u56>
+    runpod_key rpa_<c40><a6>
+    devin_key apk_user_<b140>
+    prefect_key pnu_<a36>
+    openshift_token sha256~<u43>
+    docker_swarm_token SWMTKN-1-<l50>-<l25>
+    deno_token ddp_<a36>
+    upcloud_token ucat_<c26>
+    elastic_key essu_<u100>==
+    mongodb_secret mdb_sa_sk_<u40>
+    cockroachdb_key CCDB1_<a22>_<a40>
+    astra_token AstraCS:<a24>:<h64>
+    harness_key pat.<u22>.<h24>.<a20>
+    octopus_key API-<c26>
+    clojars_token CLOJARS_<h60>
+    cloudsmith_key csa_<h30><a6>
+    readme_key rdme_<l70>
+    adobe_secret p8e-<a32>
+    mailersend_token mlsn.<h64>
+    onesignal_key os_v2_app_<k103>
+    paddle_key pdl_live_apikey_<l26>_<a22>_<a3>
+    polar_token polar_oat_<a43>
+    flutterwave_key FLWSECK-<h32>-X
+    easypost_key EZAK<a54>
+    shippo_token shippo_live_<h40>
+    duffel_token duffel_live_<u43>
     stripe_key rk_live_<a99>
     webhook_secret whsec_<a32>
     shopify_token shpat_<h32>
