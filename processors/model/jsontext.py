@@ -20,6 +20,7 @@ _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
 _TOKEN = re.compile(_STRING + r"|([\[{])|([\]}])", re.DOTALL)
 _NUMBER = re.compile(_STRING + r"|(NaN|-?Infinity|-?\d[\d.eE+-]*)", re.DOTALL)
 _LONG_NUMBER = re.compile(r"\d(?:[\d.]{15}|[eE][+-]?\d{3})")
+_ESCAPED_COLON = re.compile(r"\\\\|(\\u003[aA])")
 _ORDINARY_NUMBER = re.compile(r"-?[\d.]{1,100}(?:[eE][+-]?\d{0,2})?")
 
 
@@ -58,16 +59,23 @@ def load_exact(text: str) -> Json:
     """
     if shallow(text) != text:
         raise ValueError("nested too deeply")
-    value = _decode(text)
-    # Each member has one colon, so where none is escaped, a member that was dropped shows in their count.
-    if "\\u003" in text or _encode(value).count(b":") != text.count(":") or _LONG_NUMBER.search(text):
-        json.loads(text, object_pairs_hook=_check_keys, parse_int=_check_number, parse_float=_check_number)
+    if repeats_a_key(text, value := _decode(text)):
+        raise ValueError("a key is repeated")
+    if _LONG_NUMBER.search(text):
+        json.loads(text, parse_int=_check_number, parse_float=_check_number)
     return value
 
 
-def _check_keys(members: list[tuple[str, Json]]) -> None:
-    if len(dict(members)) < len(members):
-        raise ValueError("a key is repeated")
+def repeats_a_key(text: str, value: Json) -> bool:
+    """Whether the text, which was parsed to this value, gave a key twice."""
+    # Each member has one colon, so a member that was dropped shows in their count.
+    colons = text.count(":")
+    if "\\u003" in text:
+        colons += sum(bool(escape[1]) for escape in _ESCAPED_COLON.finditer(text))
+    try:
+        return _encode(value).count(b":") != colons
+    except RecursionError:
+        return True
 
 
 def _check_number(text: str) -> None:

@@ -11,9 +11,11 @@ import msgspec
 from otel_bridge.processors.model import ids
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.records import Origin, Record
-from otel_bridge.processors.model.steps import Kind, Loss, Step
+from otel_bridge.processors.model.steps import Detail, Kind, Loss, Step, notice
+from otel_bridge.processors.reading import remainder
 from otel_bridge.processors.reading.dialects import DIALECTS, NUMBERED_DIALECTS, Dialect
 from otel_bridge.processors.reading.dialects.exceptions import describe
+from otel_bridge.processors.reading.inference import infer_model_call
 from otel_bridge.processors.reading.payloads import Histories, text_of
 
 NOT_OBSERVABLE_ATTRIBUTE = "otel_bridge.not_observable"
@@ -43,7 +45,8 @@ class TraceReader:
         self._histories = Histories()
         self._finish = finish
         self._origin: Origin | None = None
-        self._export = Step("", "", "", 0, 0)
+        self._export = notice()
+        self._resource_labels: tuple[Detail, ...] | None = None
 
     @property
     def size(self) -> int:
@@ -72,6 +75,7 @@ class TraceReader:
         """The ids and times, which every span keeps."""
         if record.origin is not self._origin:
             self._origin, self._export = record.origin, self._export_ids(record.origin)
+            self._resource_labels = None
         export = self._export
         step = Step(
             record.trace_id,
@@ -89,7 +93,7 @@ class TraceReader:
         return step
 
     def _export_ids(self, origin: Origin) -> Step:
-        named = Step("", "", "", 0, 0)
+        named = notice()
         self._take_ids(origin.resource, named, "resource")
         # A case sent beside another run's id is not this run's.
         if not named.run_id or origin.run_header in (None, named.run_id):
@@ -124,10 +128,12 @@ class TraceReader:
             markers |= {record.origin.scope}
         noted = len(step.notes)
         is_stranger = not markers and _looks_like_genai(record)
-        for dialect in NUMBERED_DIALECTS if is_stranger else _dialects_with(markers):
+        dialects = NUMBERED_DIALECTS if is_stranger else _dialects_with(markers)
+        for dialect in dialects:
             dialect.read(record, step, self._histories)
             if step.kind and not step.dialect:
                 step.dialect = dialect.NAME
+        has_remainder = self._keep_remainder(record, step, () if is_stranger and not step.kind else dialects)
         if is_stranger and not step.kind:
             keys = sorted(attributes)[:_MAX_KEYS_REPORTED]
             step.note(Loss.UNKNOWN_DIALECT, ", ".join([record.name, *keys] if record.is_log else keys))
@@ -139,9 +145,33 @@ class TraceReader:
                 step.note(Loss.NOT_RECORDED, text_of(attributes[UNRECORDED_ATTRIBUTE]))
         if record.error is not None or (step.kind and "error.type" in attributes):
             step.error = _failure(record) or step.error or ""
-        if step.kind or len(step.notes) > noted or step.error is not None:
-            _describe(record, step)
+        if step.kind or has_remainder or len(step.notes) > noted or step.error is not None:
+            _describe(record, step, has_remainder)
+        if step.kind is Kind.AGENT or (_is_top(record, step) and (step.kind or not record.is_log)):
+            if self._resource_labels is None:
+                self._resource_labels = remainder.resource_labels(record.origin.resource)
+            step.details += self._resource_labels
         return step
+
+    def _keep_remainder(self, record: Record, step: Step, dialects: tuple[Dialect, ...]) -> bool:
+        """Returns whether any content was left."""
+        handed_back = [note.detail for note in step.notes if note.loss is Loss.UNKNOWN_DIALECT] if step.notes else ()
+        left = remainder.leftovers(record, dialects, step.kind, handed_back)
+        if not record.is_log and _is_top(record, step):
+            step.details += remainder.labels_in(record.attributes, left)
+            left = [(key, value) for key, value in left if not remainder.is_only_a_label(key, value)]
+        # Numbers alone are measurements.
+        if not left or all(isinstance(value, int | float) for _, value in left):
+            return False
+        left = [(key, remainder.structure_in(value)) for key, value in left]
+        infer_model_call(step, left, is_log=record.is_log)
+        step.details += tuple(piece for key, value in left for piece in remainder.pieces_of(key, value))
+        return True
+
+
+def _is_top(record: Record, step: Step) -> bool:
+    """It may be the top of its run. A log has no parent, and may be all that a run sends."""
+    return not record.parent_id or record.remote_parent or bool(step.run_id)
 
 
 def _looks_like_genai(record: Record) -> bool:
@@ -154,9 +184,11 @@ def _dialects_with(markers: frozenset[str]) -> tuple[Dialect, ...]:
     return tuple(dialect for dialect in DIALECTS if markers & dialect.MARKERS)
 
 
-def _describe(record: Record, step: Step) -> None:
+def _describe(record: Record, step: Step, has_remainder: bool) -> None:
     step.name, step.emitter, step.version = record.name, record.origin.scope, record.origin.version
-    if record.is_log and not step.kind and step.notes:
+    # An application's own logs, outside any trace or run, are no run.
+    has_a_run = bool(step.trace_id or step.run_id or step.export_run_id)
+    if record.is_log and not step.kind and (step.notes or (has_remainder and has_a_run)):
         step.kind = Kind.NOTICE
     if step.kind and record.dropped_attributes:
         step.note(Loss.DROPPED_ATTRIBUTES, count=record.dropped_attributes)

@@ -21,6 +21,7 @@ Dialects mix within a span, so each one whose marker is present reads it, in the
 Items are raw here, and redacted afterwards.
 """
 
+from collections.abc import Hashable
 from typing import Protocol
 
 from otel_bridge.processors.model.records import Record
@@ -54,13 +55,12 @@ from otel_bridge.processors.reading.dialects import (
     strands,
     traceloop,
     traceloop_langchain_js,
-    unread,
     vercel,
 )
 from otel_bridge.processors.reading.payloads import Histories
 
 
-class Dialect(Protocol):
+class Dialect(Hashable, Protocol):
     NAME: str
     MARKERS: frozenset[str]
 
@@ -75,7 +75,7 @@ DIALECTS: tuple[Dialect, ...] = (
     # These add to what the conventions gave.
     *(litellm, logfire, semantic_kernel, openai_agents_v2, anthropic_client),
     *(adk_flow, google_genai, langgraph, mastra, traceloop_langchain_js),
-    *(genai_prompts, openlit, borrowed, exceptions, unread),
+    *(genai_prompts, openlit, borrowed, exceptions),
 )
 # Their keys hold numbers, so a span that lost attributes may have no marker. They read what only looks like GenAI.
 NUMBERED_DIALECTS: tuple[Dialect, ...] = (openinference, genai_prompts)

@@ -6,12 +6,14 @@ from otel_bridge.processors.reading.dialects import genai, openinference
 from otel_bridge.processors.reading.payloads import Histories, Object, text_of
 
 NAME = genai.NAME
-_LOG = "gen_ai.client.operation.exception"
-MARKERS = genai.MARKERS | openinference.MARKERS | {_LOG}
+# The conventions first had one event, and now have one for each operation.
+_OPERATIONS = ("client.operation", "client.inference", *genai.KINDS)
+_LOGS = frozenset(f"gen_ai.{operation}.exception" for operation in _OPERATIONS)
+MARKERS = genai.MARKERS | openinference.MARKERS | _LOGS
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
-    if record.is_log and record.name == _LOG:
+    if record.is_log and record.name in _LOGS:
         step.kind, step.error = Kind.FRAGMENT, describe(record.attributes)
     # An exception beside a reply or a result was dealt with.
     elif record.events and step.kind in (Kind.MODEL, Kind.TOOL) and not any(map(is_captured, step.output[-1:])):

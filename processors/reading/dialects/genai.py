@@ -2,15 +2,19 @@
 
 import zlib
 
+from msgspec.structs import replace
+
+from otel_bridge.processors.model.folding import fold_in
 from otel_bridge.processors.model.jsontext import decoded
 from otel_bridge.processors.model.records import Record
-from otel_bridge.processors.model.steps import Call, Kind, Loss, Step
-from otel_bridge.processors.reading.dialects.filling import fill_tool
+from otel_bridge.processors.model.steps import Call, Kind, Loss, Result, Step
+from otel_bridge.processors.reading.dialects import genai_operations
+from otel_bridge.processors.reading.dialects.filling import add_details, fill_tool
 from otel_bridge.processors.reading.payloads import (
     Histories,
     Object,
     count_of,
-    fuller,
+    define_tool,
     object_of,
     read_choices,
     read_json,
@@ -24,17 +28,28 @@ SYSTEM, INPUT, OUTPUT = "gen_ai.system_instructions", "gen_ai.input.messages", "
 TOOL, CALL_ID = "gen_ai.tool.name", "gen_ai.tool.call.id"
 ARGUMENTS, RESULT = "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"
 MODEL, RESPONSE_MODEL, MCP_METHOD = "gen_ai.request.model", "gen_ai.response.model", "mcp.method.name"
+DEFINITIONS, _DESCRIPTION, _EXIT_CODE = "gen_ai.tool.definitions", "gen_ai.tool.description", "process.exit.code"
 _CONTENT = (SYSTEM, INPUT, OUTPUT)
 _REFERENCES = frozenset(f"{key}_ref" for key in _CONTENT)
 MARKERS = frozenset({OPERATION, DETAILS, *_CONTENT, *_REFERENCES, MCP_METHOD, MODEL, RESPONSE_MODEL, TOOL})
-_KINDS = {
+_OF_A_MODEL = (*_CONTENT, *_REFERENCES, DEFINITIONS)
+READS = {
+    **dict.fromkeys((Kind.MODEL, Kind.AGENT), (*_OF_A_MODEL, *(f"{DETAILS}/{key}" for key in _OF_A_MODEL))),
+    Kind.FRAGMENT: _OF_A_MODEL,
+    Kind.TOOL: (TOOL, CALL_ID, ARGUMENTS, RESULT, _DESCRIPTION, *genai_operations.KEYS),
+}
+# An agent's output is its whole run, and a model's is one reply.
+_RUNS = ("invoke_agent", "invoke_workflow", "invoke_runner")
+KINDS = {
     **dict.fromkeys(("chat", "generate_content", "text_completion", "fetch_response"), Kind.MODEL),
+    "realtime_inference": Kind.MODEL,
     # Before the names were settled, and in LiteLLM.
     **dict.fromkeys(("chat.completions", "chat.streaming_completions", "completion", "acompletion"), Kind.MODEL),
     "execute_tool": Kind.TOOL,
+    **dict.fromkeys(genai_operations.CALLS, Kind.TOOL),
     "invoke_agent": Kind.AGENT,
-    # These tell again what the spans below them did.
-    **dict.fromkeys(("invoke_workflow", "create_agent", "plan", "embeddings", "retrieval"), Kind.OTHER),
+    # These tell again what the spans below them did, unless `_guess_kind` finds that they say more.
+    **dict.fromkeys((*_RUNS[1:], "create_agent", "user_speech", "plan", "embeddings"), Kind.OTHER),
 }
 
 
@@ -49,18 +64,14 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         step.kind, step.operation = Kind.FRAGMENT, text_of(get(OPERATION))
     elif not step.kind and not step.operation:
         step.operation = text_of(get(OPERATION))
-        step.kind = _KINDS.get(step.operation) or _guess_kind(record, step)
+        if MCP_METHOD in attributes and text_of(attributes[MCP_METHOD]) in genai_operations.CALLS:
+            step.operation = attributes[MCP_METHOD]
+        step.kind = KINDS.get(step.operation) or _guess_kind(record, step)
     if not step.kind:
         return
     step.agent = step.agent or text_of(get("gen_ai.agent.name"))
     if step.kind is Kind.TOOL:
-        name = get(TOOL) or (None if step.output else _name_in(record.name))
-        fill_tool(step, get(CALL_ID), name, get(ARGUMENTS), get(RESULT))
-        # A tool that ran was given whole arguments, so JSON that breaks off there was cut on the way.
-        if record.error is None and isinstance(call := step.output[0], Call) and "_unparsed" in (call.arguments or ""):
-            read_json(get(ARGUMENTS), step, ARGUMENTS)
-        if MCP_METHOD in attributes:
-            step.mcp_side = "server" if record.is_server else "client"
+        _read_tool(record, step)
         return
     if step.kind is Kind.AGENT and not step.agent:
         step.agent = record.name.partition("invoke_agent ")[2] or text_of(get("gen_ai.agent.id"))
@@ -77,6 +88,25 @@ def read(record: Record, step: Step, histories: Histories) -> None:
             _read_content(event.attributes, step, histories)
 
 
+def _read_tool(record: Record, step: Step) -> None:
+    attributes = record.attributes
+    get = attributes.get
+    if MCP_METHOD in attributes:
+        step.mcp_side = "server" if record.is_server else "client"
+    if step.operation in genai_operations.CALLS and not step.output and TOOL not in attributes:
+        genai_operations.read_call(record, step)
+        return
+    name = get(TOOL) or (None if step.output else _name_in(record.name))
+    fill_tool(step, get(CALL_ID), name, get(ARGUMENTS), get(RESULT))
+    # A tool that ran was given whole arguments, so JSON that breaks off there was cut on the way.
+    if record.error is None and isinstance(call := step.output[0], Call) and "_unparsed" in (call.arguments or ""):
+        read_json(get(ARGUMENTS), step, ARGUMENTS)
+    if _DESCRIPTION in attributes:
+        add_details(step, define_tool(name, attributes[_DESCRIPTION]))
+    if type(exit_code := get(_EXIT_CODE)) is int and isinstance(result := step.output[-1], Result):
+        step.output = (*step.output[:-1], replace(result, exit_code=exit_code))
+
+
 def _name_in(span_name: str) -> str:
     """The tool in `execute_tool NAME`, `tools/call NAME` or the MCP client's `MCP send tools/call NAME`."""
     return span_name.partition("tools/call ")[2] or span_name.partition(" ")[2] or span_name
@@ -87,7 +117,10 @@ def _guess_kind(record: Record, step: Step) -> Kind:
     attributes, operation = record.attributes, step.operation
     if MCP_METHOD in attributes:
         return Kind.TOOL if attributes[MCP_METHOD] == "tools/call" else Kind.OTHER
-    if operation in _KINDS:
+    has_messages = INPUT in attributes or OUTPUT in attributes or any(event.name == DETAILS for event in record.events)
+    if operation in (*_RUNS, "user_speech"):
+        return Kind.AGENT if has_messages else Kind.OTHER
+    if operation in KINDS:
         # Its instructions may be the only ones sent.
         return Kind.AGENT if operation == "create_agent" and SYSTEM in attributes else Kind.OTHER
     has_model = MODEL in attributes or RESPONSE_MODEL in attributes
@@ -97,20 +130,19 @@ def _guess_kind(record: Record, step: Step) -> Kind:
         return Kind.MODEL if has_model and (INPUT in attributes or OUTPUT in attributes) else Kind.OTHER
     if TOOL in attributes and not has_model:
         return Kind.TOOL
-    has_messages = INPUT in attributes or OUTPUT in attributes or any(event.name == DETAILS for event in record.events)
     return Kind.MODEL if has_messages or (has_model and "embed" not in record.name.lower()) else Kind.OTHER
 
 
 def _read_content(attributes: Object, step: Step, histories: Histories) -> None:
     if SYSTEM in attributes:
-        step.system = fuller(step.system, histories.read_system(attributes[SYSTEM], step, SYSTEM))
+        fold_in(step, system=histories.read_system(attributes[SYSTEM], step, SYSTEM))
     if INPUT in attributes:
-        step.input = fuller(step.input, histories.read(attributes[INPUT], step, INPUT))
+        fold_in(step, input=histories.read(attributes[INPUT], step, INPUT))
     if OUTPUT in attributes:
         output = read_json(attributes[OUTPUT], step, OUTPUT)
-        # An agent's output is its whole run, and a model's is one reply.
-        is_run = step.operation == "invoke_agent"
-        step.output = fuller(step.output, read_messages(output, "assistant") if is_run else read_choices(output))
+        fold_in(step, output=read_messages(output, "assistant") if step.operation in _RUNS else read_choices(output))
+    if DEFINITIONS in attributes:
+        add_details(step, histories.read_tools(attributes[DEFINITIONS], step, DEFINITIONS))
     if not _REFERENCES.isdisjoint(attributes):
         for key in _CONTENT:
             if f"{key}_ref" in attributes and key not in attributes:

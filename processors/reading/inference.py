@@ -1,0 +1,81 @@
+"""Reads a model call by the shape of a record's leftovers, where no dialect knows their keys.
+
+It only adds: the leftovers stay in the remainder, so a wrong guess loses nothing. Text inside a value is never parsed,
+since a model or a tool may have written it.
+"""
+
+import re
+from collections.abc import Iterator
+
+from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.steps import OPERATIONS, Call, Item, Kind, Result, Step, Text, is_captured
+from otel_bridge.processors.reading.dialects.filling import fill_request, fill_response
+from otel_bridge.processors.reading.payloads import object_of, read_request, read_response
+
+NAME = "inferred"
+_OUTPUT_KEY = re.compile(r"output|response|completion|result|repl(?:y|ies)", re.IGNORECASE)
+_MESSAGE_BODIES = ("content", "parts", "tool_calls")
+
+
+def infer_model_call(step: Step, left: list[tuple[str, Json]], *, is_log: bool) -> None:
+    """An unknown record needs both a request and a reply. A model span takes whichever it lacks."""
+    is_unknown = not step.kind and not step.operation
+    lacks_input, lacks_output = (not any(map(is_captured, items)) for items in (step.input, step.output))
+    if not (is_unknown or (step.kind is Kind.MODEL and (lacks_input or lacks_output))):
+        return
+    values = list(_with_members(left))
+    request = next(((key, value) for key, value in values if not _OUTPUT_KEY.search(key) and _is_request(value)), None)
+    replies = ((key, _unwrapped(value)) for key, value in values if _is_reply(_unwrapped(value)))
+    reply = max(replies, key=lambda found: bool(_OUTPUT_KEY.search(found[0])), default=None)
+    if is_unknown:
+        if not (request and reply):
+            return
+        step.kind, step.operation, step.dialect = Kind.FRAGMENT if is_log else Kind.MODEL, OPERATIONS[Kind.MODEL], NAME
+    if request and lacks_input:
+        fill_request(step, request[1], request[0])
+        step.is_inferred = True
+    if reply and lacks_output:
+        fill_response(step, reply[1], reply[0])
+        step.is_inferred = True
+
+
+def _with_members(left: list[tuple[str, Json]]) -> Iterator[tuple[str, Json]]:
+    """A log's body, or one attribute, may hold both sides."""
+    structures = [(key, value) for key, value in left if isinstance(value, dict | list)]
+    yield from structures
+    for key, value in structures:
+        if isinstance(value, dict) and not _is_request(value) and "role" not in value:
+            yield from ((f"{key}.{name}", inner) for name, inner in value.items() if isinstance(inner, dict | list))
+
+
+def _is_message(value: Json) -> bool:
+    return isinstance(object_of(value).get("role"), str) and any(key in value for key in _MESSAGE_BODIES)
+
+
+def _is_request(value: Json) -> bool:
+    """It has messages, and somebody other than the model speaks last."""
+    lists = (
+        [value] if isinstance(value, list) else [object_of(value).get(key) for key in ("messages", "input", "contents")]
+    )
+    if not any(isinstance(messages, list) and messages and _is_message(messages[0]) for messages in lists):
+        return False
+    request = read_request(value)
+    return request is not None and bool(request.input) and not _is_the_models(request.input[-1])
+
+
+def _unwrapped(value: Json) -> Json:
+    return value["messages"] if object_of(value).keys() == {"messages"} else value
+
+
+def _is_reply(value: Json) -> bool:
+    if not isinstance(value, dict) and not (isinstance(value, list) and all(map(_is_message, value))):
+        return False
+    if isinstance(value, list) and any(message["role"] not in ("assistant", "model") for message in value):
+        return False
+    output = response.output if (response := read_response(value)) else ()
+    is_understood = not any(isinstance(item, Text) and item.kind == "unknown_part" for item in output)
+    return is_understood and any(map(_is_the_models, output)) and not isinstance(output[0], Result)
+
+
+def _is_the_models(item: Item) -> bool:
+    return isinstance(item, Call) or (isinstance(item, Text) and item.role == "assistant")

@@ -1,0 +1,171 @@
+"""What no dialect took from a record. It is kept on the step, so that a format nobody has seen loses nothing.
+
+Assembly decides what of it is news. Here it is only cut into pieces, so that a state which every span repeats is
+redacted and stored once.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import translate
+from functools import lru_cache
+
+from otel_bridge.processors.model.content_signs import has_words, names_content
+from otel_bridge.processors.model.jsontext import Json, dump, load, repeats_a_key
+from otel_bridge.processors.model.records import Record
+from otel_bridge.processors.model.steps import Detail, Kind, Topic
+from otel_bridge.processors.reading.dialects import Dialect
+from otel_bridge.processors.reading.dialects.filling import is_withheld
+
+BODY = "(body)"
+
+# The conventions' own namespaces for infrastructure, and for the settings of a model call.
+_NAMESPACES = (
+    *("aws", "azure", "browser", "client", "cloud", "code", "container", "db", "deployment", "device", "dns", "faas"),
+    *("host", "http", "jsonrpc", "k8s", "log", "messaging", "net", "network", "os", "otel", "peer", "process", "rpc"),
+    *("server", "service", "telemetry", "thread", "tls", "url", "user_agent", "asgi", "aibeat"),
+    *("gen_ai.request", "gen_ai.usage", "gen_ai.openai", "openai"),
+)
+_IN_A_NAMESPACE = tuple(f"{namespace}." for namespace in _NAMESPACES)
+_NO_CONTENT = (
+    *("db.query.*", "url.query", "process.command", "process.command_args", "otel_bridge.*"),
+    *("error.type", "event.name", "exception.type", "exception.escaped", "exception.stacktrace"),
+    *("session.id", "user.id", "mcp.method.name", "mcp.protocol.version", "mcp.session.id"),
+    *("gen_ai.system", "gen_ai.provider.name", "gen_ai.operation.name", "gen_ai.output.type", "gen_ai.tool.type"),
+    *("gen_ai.conversation.id", "gen_ai.agent.id", "gen_ai.agent.name", "gen_ai.workflow.name"),
+    *("gen_ai.response.id", "gen_ai.response.model", "gen_ai.response.finish_reason*", "gen_ai.response.time_*"),
+)
+# These describe a run, though they are no content.
+_LABELS = frozenset(
+    {
+        *("service.name", "service.version", "deployment.environment", "deployment.environment.name"),
+        *("session.id", "user.id", "gen_ai.conversation.id"),
+    }
+)
+_MAX_LABEL_CHARS = 128
+# A label with this many words may be something that was said, so it stays in the remainder too.
+_WORDS_OF_A_PHRASE = 3
+_MAX_KEYS_REMEMBERED = 20_000
+_MAX_KEY_CHARS_REMEMBERED = 200
+# How far below an attribute a list is still cut into its elements.
+_MAX_PIECE_DEPTH = 4
+
+
+class _TakenKeys:
+    """The keys that some dialects take, or know to be no content, on one kind of step. Thread-safe."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        self._match = re.compile("|".join(map(translate, patterns))).match
+        self._known: set[str] = set()
+
+    def others(self, attributes: Mapping[str, Json], event_name: str = "") -> list[str]:
+        if not event_name and self._known.issuperset(attributes):
+            return []
+        return [key for key in attributes if not self._has(key, event_name)]
+
+    def _has(self, key: str, event_name: str) -> bool:
+        if event_name:
+            return self._has(f"{event_name}/{key}", "") or _TAKEN_EVERYWHERE._has(key, "")
+        if key in self._known:
+            return True
+        # Emitters add keys of their own to the conventions' namespaces, such as `http.request.body`.
+        if not self._match(key) and not (key.startswith(_IN_A_NAMESPACE) and not names_content(key)):
+            return False
+        if len(self._known) < _MAX_KEYS_REMEMBERED and len(key) <= _MAX_KEY_CHARS_REMEMBERED:
+            self._known.add(key)
+        return True
+
+
+_TAKEN_EVERYWHERE = _TakenKeys(_NO_CONTENT)
+
+
+@lru_cache(maxsize=256)
+def _taken_by(dialects: tuple[Dialect, ...], kind: Kind) -> _TakenKeys:
+    patterns = list(_NO_CONTENT)
+    for dialect in dialects:
+        patterns += [*getattr(dialect, "NO_CONTENT", ()), *getattr(dialect, "READS", {}).get(kind, ())]
+    return _TakenKeys(patterns)
+
+
+def leftovers(
+    record: Record, dialects: tuple[Dialect, ...], kind: Kind, handed_back: Iterable[str]
+) -> list[tuple[str, Json]]:
+    """The keys and values that these dialects don't take from a record that gave this kind of step."""
+    taken, attributes = _taken_by(dialects, kind), record.attributes
+    keys = taken.others(attributes)
+    if handed_back:
+        keys += [key for key in handed_back if key in attributes and key not in keys]
+    elif not (keys or record.events or record.is_log):
+        return []
+    found = [(key, attributes[key]) for key in keys]
+    for event in record.events:
+        name = event.name or "event"
+        found += [(f"{name}/{key}", event.attributes[key]) for key in taken.others(event.attributes, name)]
+        if not event.attributes and has_words(name, _WORDS_OF_A_PHRASE):
+            found.append(("event", name))
+    if record.is_log and not _is_plain_line(record) and taken.others({BODY: None}):
+        found.append((BODY, record.body))
+    return [(key, value) for key, value in found if not is_withheld(value)]
+
+
+def _is_plain_line(log: Record) -> bool:
+    return not log.name and isinstance(log.body, str) and not isinstance(structure_in(log.body), dict | list)
+
+
+def structure_in(value: Json) -> Json:
+    """The object or list that a text holds as JSON, where nothing is lost by parsing it. Else the value as it is."""
+    if isinstance(value, str) and value[:1] in ("{", "[") and value.rstrip()[-1:] in ("}", "]"):
+        try:
+            if not repeats_a_key(value, parsed := load(value)):
+                return parsed
+        except ValueError:
+            pass
+    return value
+
+
+def labels_in(attributes: Mapping[str, Json], left: Iterable[tuple[str, Json]]) -> tuple[Detail, ...]:
+    """Of a root span or a resource, given its leftovers."""
+    named = [(key, attributes[key]) for key in sorted(_LABELS.intersection(attributes))]
+    return tuple(Detail(Topic.LABEL, key, dump(value)) for key, value in (*named, *left) if _is_label(key, value))
+
+
+def _is_label(key: str, value: Json) -> bool:
+    if isinstance(value, str):
+        is_short = 0 < len(value) <= _MAX_LABEL_CHARS and "\n" not in value and value[0] not in "{["
+        return is_short and len(key) <= _MAX_LABEL_CHARS and not names_content(key)
+    return isinstance(value, int | float) and len(key) <= _MAX_LABEL_CHARS and dump(value) != "null"
+
+
+def is_only_a_label(key: str, value: Json) -> bool:
+    return _is_label(key, value) and not (isinstance(value, str) and has_words(value, _WORDS_OF_A_PHRASE))
+
+
+def resource_labels(resource: Mapping[str, Json]) -> tuple[Detail, ...]:
+    return labels_in(resource, [(key, resource[key]) for key in _TAKEN_EVERYWHERE.others(resource)])
+
+
+def pieces_of(key: str, value: Json) -> list[Detail]:
+    return [Detail(Topic.UNREAD, key, dump(piece)) for piece in _pieces(value, _MAX_PIECE_DEPTH)]
+
+
+def _pieces(value: Json, depth: int) -> Iterator[Json]:
+    """Each object of a list is a piece, within the keys that lead to it, since any of them may mark a secret."""
+    if depth and _is_list_of_objects(value):
+        yield from ([piece] for element in value for piece in _pieces(element, depth - 1 if len(value) == 1 else 0))
+    elif depth and isinstance(value, dict) and (held := [key for key in value if _holds_objects(value[key], depth)]):
+        if rest := {key: inner for key, inner in value.items() if key not in held}:
+            yield rest
+        yield from ({key: piece} for key in held for piece in _pieces(value[key], depth - 1))
+    else:
+        yield value
+
+
+def _is_list_of_objects(value: Json) -> bool:
+    if not isinstance(value, list) or not value:
+        return False
+    return all(isinstance(element, dict) for element in value) or (len(value) == 1 and isinstance(value[0], list))
+
+
+def _holds_objects(value: Json, depth: int) -> bool:
+    if isinstance(value, dict):
+        return depth > 1 and any(_holds_objects(inner, depth - 1) for inner in value.values())
+    return _is_list_of_objects(value)
