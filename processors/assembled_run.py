@@ -13,8 +13,8 @@ from otel_bridge.processors.assembly.transcript import transcribe
 from otel_bridge.processors.assembly.tree import distinct
 from otel_bridge.processors.masking.trails import with_plain_copies
 from otel_bridge.processors.model import event_attributes as otel
-from otel_bridge.processors.model.attribution import cases_of, default_run, runs_of
-from otel_bridge.processors.model.contract import Event, timestamp
+from otel_bridge.processors.model.attribution import cases_of, default_run, runs_of, strays_of
+from otel_bridge.processors.model.contract import CONTRACT_LIMITS, Event, Limits, timestamp
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Kind, Step
 from otel_bridge.processors.report.capture_report import CaptureReport, Finding
@@ -42,6 +42,7 @@ class Run:
         source: str = DEFAULT_SOURCE,
         channels: Sequence[str] = DEFAULT_CHANNELS,
         sweeper: Sweeper | None = None,
+        limits: Limits = CONTRACT_LIMITS,
     ) -> None:
         """`sweeper` knows the run's secrets. With it, events that hold a masked value in plain are marked."""
         self.run_id, self.steps = run_id, distinct(steps)
@@ -67,7 +68,8 @@ class Run:
             "finished_at": timestamp(end_ns),
             "events": self.events,
         }
-        self.document, cuts = _within_limits(whole, len(encoded) + len(msgspec.json.encode(gap_events)), source)
+        size = len(encoded) + len(msgspec.json.encode(gap_events))
+        self.document, cuts = _within_limits(whole, size, source, limits)
         self.findings += [cuts] if cuts else []
 
     @cached_property
@@ -93,9 +95,11 @@ def refitted(document: dict[str, Json], report: dict[str, Json]) -> tuple[dict[s
     return document, add_finding(report, cuts) if cuts else report
 
 
-def _within_limits(document: dict[str, Json], size: int, source: str) -> tuple[dict[str, Json], Finding | None]:
+def _within_limits(
+    document: dict[str, Json], size: int, source: str, limits: Limits = CONTRACT_LIMITS
+) -> tuple[dict[str, Json], Finding | None]:
     """`size` is that of the events' JSON."""
-    fitted, run_id = fit(document["events"], size), document["run_id"]
+    fitted, run_id = fit(document["events"], size, limits), document["run_id"]
     if not (count := fitted.cut + fitted.dropped):
         return document, None
     cuts = finding("cut_to_limits", count=count, cut=fitted.cut, dropped=fitted.dropped, run_id=run_id)
@@ -114,7 +118,7 @@ def split_runs(traces: Iterable[Sequence[Step]]) -> tuple[dict[str, list[Step]],
     strays: dict[str, list[Step]] = {}
     for steps in traces:
         owners = runs_of(steps)
-        if len(named := set(owners)) == 1:
+        if len(set(owners)) == 1:
             runs.setdefault(owners[0], []).extend(steps)
             continue
         default = default_run(steps[0].trace_id)
@@ -124,6 +128,6 @@ def split_runs(traces: Iterable[Sequence[Step]]) -> tuple[dict[str, list[Step]],
         for step, owner in zip(steps, owners, strict=True):
             if is_run or owner != default:
                 runs.setdefault(owner, []).append(step)
-        for owner in named - {default}:
-            strays.setdefault(owner, []).extend(step for step in unnamed if step.kind is not Kind.OTHER)
+        for owner, theirs in strays_of(steps, owners).items():
+            strays.setdefault(owner, []).extend(theirs)
     return runs, strays

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from otel_bridge.processors.assembly.facts import Fact
 from otel_bridge.processors.model import event_attributes as otel
-from otel_bridge.processors.model.steps import Item, Text
+from otel_bridge.processors.model.steps import Item, Kind, Text
 
 # A refusal is an answer too. Reasoning and descriptions of media are not.
 _SPOKEN_PARTS = ("", "refusal", "transcription")
@@ -16,6 +16,9 @@ def final_response(facts: Sequence[Fact]) -> str | None:
     said = [fact for fact in facts if _is_spoken(fact)]
     if not said:
         return None
+    # A check or a sub-agent may speak after the answer. The outermost agent's own account says which reply it was.
+    if (stated := _stated_answer(facts)) and any(fact.data["text"] == stated for fact in said):
+        return stated
     reply = said[-1].attributes.get(otel.REPLY_ID)
     parts = [fact for fact in said if fact.attributes.get(otel.REPLY_ID) == reply] if reply else said[-1:]
     return "".join(fact.data["text"] for fact in parts)
@@ -25,6 +28,16 @@ def spoken_text(reply: Iterable[Item]) -> str:
     """What one reply says to the user."""
     texts = (item for item in reply if isinstance(item, Text) and item.role == "assistant")
     return "".join(item.text or "" for item in texts if item.kind in _SPOKEN_PARTS and not item.choice)
+
+
+def _stated_answer(facts: Sequence[Fact]) -> str:
+    """The output of the agent span that ends the run: one with none above it, after which nothing more is said."""
+    for fact in reversed(facts):
+        if _is_spoken(fact):
+            break
+        if (node := fact.node) and node.step.kind is Kind.AGENT and not (node.agent_span or node.tool_span):
+            return spoken_text(node.step.output) if len(node.step.output) == 1 else ""
+    return ""
 
 
 def _is_spoken(fact: Fact) -> bool:

@@ -4,8 +4,8 @@ from otel_bridge.processors.assembly.facts import Fact
 from otel_bridge.processors.assembly.tree import Node
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import MAX_NAME_CHARS, MAX_SOURCE_CHARS, Event, shorten, timestamp
-from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.processors.model.steps import OPERATIONS
+from otel_bridge.processors.model.jsontext import Json, load
+from otel_bridge.processors.model.steps import OPERATIONS, Detail, Topic
 
 
 def write_events(facts: list[Fact], run_id: str, source: str, start_ns: int, *, first: int = 0) -> list[Event]:
@@ -56,4 +56,7 @@ def _span_attributes(node: Node) -> dict[str, Json]:
     }
     if node.agent:
         attributes[otel.AGENT_NAME] = shorten(node.agent, MAX_NAME_CHARS)
+    for item in step.details:
+        if isinstance(item, Detail) and item.topic is Topic.ATTRIBUTE:
+            attributes[item.name] = load(item.value)
     return attributes

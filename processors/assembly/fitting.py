@@ -9,12 +9,12 @@ import msgspec
 
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import (
+    CONTRACT_LIMITS,
     CUT_MARK,
-    MAX_DOCUMENT_BYTES,
-    MAX_EVENTS,
     MAX_NAME_CHARS,
     MAX_TEXT_CHARS,
     Event,
+    Limits,
     shorten,
 )
 from otel_bridge.processors.model.event_types import EVENT_TYPES
@@ -24,7 +24,8 @@ _KEYS = {name: key for keys in EVENT_TYPES.values() for name, key in keys.items(
 _TEXTS = frozenset(name for name, key in _KEYS.items() if key.max_length == MAX_TEXT_CHARS)
 _VALUES = frozenset(name for name, key in _KEYS.items() if key.type in (dict, list, object))
 # Left for the document's own keys, and for the event that reports the cuts.
-_RESERVE_BYTES = 4096
+_RESERVE_BYTES, _LEAST_RESERVE_BYTES = 4096, 1024
+_OWN_KEYS_BYTES = 640
 _SHORTEST_CUT = 64
 _MEMBERS_AT_FULL_LENGTH = 8
 _KEPT_WHEN_CROWDED = (
@@ -47,20 +48,50 @@ class Fitted(NamedTuple):
     dropped: int = 0
 
 
-def fit(events: list[Event], size: int) -> Fitted:
+def fit(events: list[Event], size: int, limits: Limits = CONTRACT_LIMITS) -> Fitted:
     """`size` is that of their JSON. Leaves `events` as they are.
 
     One that is cut has `otel.full_event`: its place among the uncut events.
     """
-    room = MAX_DOCUMENT_BYTES - _RESERVE_BYTES
-    if len(events) <= MAX_EVENTS and size <= room and (size <= MAX_TEXT_CHARS or not any(map(_has_long_text, events))):
+    whole = events
+    if limits.max_string_length or limits.max_collection_items or limits.max_depth:
+        events = [_pruned_event(event, limits) for event in events]
+        size = len(_encode(events))
+    is_small = len(events) <= limits.max_events and size <= limits.max_bytes - _OWN_KEYS_BYTES
+    if is_small and (size <= MAX_TEXT_CHARS or not any(map(_has_long_text, events))) and events == whole:
         return Fitted(events)
+    room = limits.max_bytes - min(_RESERVE_BYTES, max(_LEAST_RESERVE_BYTES, limits.max_bytes // 4))
     # One place is left for the event that reports the cuts.
-    kept = events if len(events) < MAX_EVENTS else _most_needed(events, MAX_EVENTS - 1)
-    while (fitted := _cut_to_fit(kept, room)) is None:
+    kept = events if len(events) < limits.max_events else _most_needed(events, limits.max_events - 1)
+    while (fitted := _cut_to_fit(kept, room) if kept else []) is None:
         kept = _most_needed(kept, len(kept) * 9 // 10)
     cut = sum(otel.FULL_EVENT in event["data"]["attributes"] for event in fitted)
     return Fitted(fitted, cut, len(events) - len(kept))
+
+
+def _pruned_event(event: Event, limits: Limits) -> Event:
+    data = event["data"]
+    changed = {key: _pruned(data[key], limits, 1) for key in (_TEXTS | _VALUES).intersection(data) - {"attributes"}}
+    if all(value == data[key] for key, value in changed.items()):
+        return event
+    attributes = {otel.FULL_EVENT: event["sequence"], **data["attributes"]}
+    return {**event, "data": {**data, **changed, "attributes": attributes}}
+
+
+def _pruned(value: Json, limits: Limits, depth: int) -> Json:
+    if isinstance(value, str):
+        return shorten(value, limits.max_string_length or len(value))
+    if not isinstance(value, dict | list) or not value:
+        return value
+    # Arguments stay an object, and changes a list.
+    if limits.max_depth and depth >= max(limits.max_depth, 2):
+        return CUT_MARK
+    left_out = max(0, len(value) - (count := limits.max_collection_items or len(value)))
+    if isinstance(value, list):
+        rest = [f"{CUT_MARK} {left_out} more item(s)"] if left_out else []
+        return [_pruned(item, limits, depth + 1) for item in value[:count]] + rest
+    members = {key: _pruned(item, limits, depth + 1) for key, item in list(value.items())[:count]}
+    return members | {CUT_MARK: f"{left_out} more member(s)"} if left_out else members
 
 
 def _has_long_text(event: Event) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from otel_bridge.processors.assembly import agents, tool_calls
 from otel_bridge.processors.assembly.conversation import Conversations
+from otel_bridge.processors.assembly.earlier_turns import mark_earlier_turns
 from otel_bridge.processors.assembly.executions import executions_of
 from otel_bridge.processors.assembly.facts import Fact, JoinedCall, Ledger, causes_first
 from otel_bridge.processors.assembly.gaps import INPUT_FIELD
@@ -51,10 +52,11 @@ def transcribe(steps: list[Step]) -> Transcript:
     tool_calls.settle(
         ledger.invocations, sees_history=not any(INPUT_FIELD in gap for gap in conversations.gaps.missing.values())
     )
-    facts = causes_first(sorted(ledger.facts, key=_moment), lambda fact: fact.after)
+    facts = _calls_before_results(causes_first(sorted(ledger.facts, key=_moment), lambda fact: fact.after))
+    mark_earlier_turns(facts, steps)
     return Transcript(
         steps,
-        _calls_before_results(facts),
+        facts,
         ledger.invocations,
         models,
         tool_nodes,

@@ -2,7 +2,7 @@
 
 import time
 from functools import lru_cache
-from typing import Final
+from typing import Final, NamedTuple
 
 from otel_bridge.processors.model.jsontext import Json
 
@@ -16,6 +16,21 @@ CUT_MARK: Final = "\n[truncated]"
 TIMESTAMP_PATTERN: Final = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$"
 
 Event = dict[str, Json]
+
+
+class Limits(NamedTuple):
+    """What a document is cut to: the contract's limits, or lower ones that its collector was given."""
+
+    max_events: int = MAX_EVENTS
+    max_bytes: int = MAX_DOCUMENT_BYTES
+    # Of any text, also within arguments and results. The contract's own limit is on an event's main text alone.
+    max_string_length: int | None = None
+    # Of each list and object in arguments and results.
+    max_collection_items: int | None = None
+    max_depth: int | None = None
+
+
+CONTRACT_LIMITS: Final = Limits()
 
 
 def shorten(text: str, limit: int) -> str:

@@ -27,6 +27,11 @@ def is_case_id(value: object) -> bool:
     return isinstance(value, str) and len(value) <= MAX_CASE_CHARS and _CASE.fullmatch(value) is not None
 
 
+def name_in(value: object) -> str | None:
+    """What an attribute or a header gives as an id. None if it is blank, or neither text nor a whole number."""
+    return str(value) if type(value) in (str, int) and str(value).strip() else None
+
+
 def as_run_id(name: str) -> str:
     """A legal id as it is. Any other name gets one of its own, always the same: `run-user-task-1-<digest>`."""
     return name if is_run_id(name) else _made_legal("run", name)

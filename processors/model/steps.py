@@ -65,7 +65,7 @@ class ManualEvent(_Item, frozen=True, tag=3):
 
 
 class Topic(str, Enum):
-    """What a Detail tells of. Each but LABEL becomes the lifecycle event of that name."""
+    """What a Detail tells of. Each but the last three becomes the lifecycle event of that name."""
 
     # `name` is the tool's, and `value` its whole definition.
     TOOL_DEFINITION = "tool_definition"
@@ -80,6 +80,10 @@ class Topic(str, Enum):
     UNREAD = "unread_content"
     # A short scalar that describes the run. `name` is its key.
     LABEL = "label"
+    # An adapter's own attribute, for each event of its step. `name` is its key.
+    ATTRIBUTE = "attribute"
+    # The run `name` really gave what this run's history retells. `call_id` is the digest of that.
+    EARLIER_TURN = "earlier_turn"
 
 
 class Detail(_Item, frozen=True, tag=4):

@@ -9,9 +9,9 @@ from functools import lru_cache
 import msgspec
 
 from otel_bridge.processors.model import ids
-from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.jsontext import Json, dump
 from otel_bridge.processors.model.records import Origin, Record
-from otel_bridge.processors.model.steps import Detail, Kind, Loss, Step, notice
+from otel_bridge.processors.model.steps import Detail, Kind, Loss, Step, Topic, notice
 from otel_bridge.processors.reading import remainder
 from otel_bridge.processors.reading.dialects import DIALECTS, NUMBERED_DIALECTS, Dialect
 from otel_bridge.processors.reading.dialects.exceptions import describe
@@ -87,6 +87,7 @@ class TraceReader:
             export_case_id=export.case_id,
             remote_parent=record.remote_parent,
             notes=export.notes,
+            details=export.details,
         )
         if ids.RUN_ATTRIBUTE in record.attributes or ids.CASE_ATTRIBUTE in record.attributes:
             self._take_ids(record.attributes, step, "span")
@@ -96,20 +97,25 @@ class TraceReader:
         named = notice()
         self._take_ids(origin.resource, named, "resource")
         # A case sent beside another run's id is not this run's.
-        if not named.run_id or origin.run_header in (None, named.run_id):
+        if not named.run_id or origin.run_header is None or ids.as_run_id(origin.run_header) == named.run_id:
             headers = {ids.RUN_ATTRIBUTE: origin.run_header, ids.CASE_ATTRIBUTE: origin.case_header}
             self._take_ids(headers, named, "export's headers")
         return named
 
     def _take_ids(self, attributes: Mapping[str, Json], step: Step, place: str) -> None:
-        def take(key: str, is_valid: Callable[[object], bool]) -> str:
-            if (value := attributes.get(key)) is None or is_valid(value):
-                return value or ""
-            step.note(Loss.INVALID_ID, f"{key} on the {place}")
-            return ""
+        def take(key: str, as_id: Callable[[str], str]) -> str:
+            if (value := attributes.get(key)) is None:
+                return ""
+            if (name := ids.name_in(value)) is None:
+                step.note(Loss.INVALID_ID, f"{key} on the {place}")
+                return ""
+            if (legal := as_id(name)) != name:
+                # The record's own name comes before its export's.
+                step.details = (Detail(Topic.LABEL, key, dump(name)), *step.details)
+            return legal
 
-        step.run_id = step.run_id or take(ids.RUN_ATTRIBUTE, ids.is_run_id)
-        step.case_id = step.case_id or take(ids.CASE_ATTRIBUTE, ids.is_case_id)
+        step.run_id = step.run_id or take(ids.RUN_ATTRIBUTE, ids.as_run_id)
+        step.case_id = step.case_id or take(ids.CASE_ATTRIBUTE, ids.as_case_id)
 
     def _step(self, record: Record) -> Step:
         step = self._outline(record)

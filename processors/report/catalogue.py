@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from otel_bridge.processors.model.contract import MAX_DOCUMENT_BYTES, MAX_EVENTS, MAX_TEXT_CHARS, shorten
-from otel_bridge.processors.model.ids import CASE_PATTERN, RUN_PATTERN
 from otel_bridge.processors.model.steps import Loss, Step
 from otel_bridge.processors.report.capture_report import Finding, Severity
 
@@ -117,7 +116,7 @@ FINDINGS: dict[str, FindingKind] = {
     ),
     # What the bridge itself left out.
     "cut_to_limits": FindingKind(
-        "{cut} event(s) were cut and {dropped} left out, to fit the contract's limits: "
+        "{cut} event(s) were cut and {dropped} left out, to fit the collector's own limits, if any, or the contract's: "
         f"{MAX_EVENTS:,} events, {MAX_TEXT_CHARS:,} characters a text, {MAX_DOCUMENT_BYTES >> 20} MiB.",
         "Read them whole at /v1/runs/{run_id}/events.",
     ),
@@ -141,8 +140,8 @@ FINDINGS: dict[str, FindingKind] = {
         "notice",
     ),
     Loss.INVALID_ID.value: FindingKind(
-        "An id that is not in the contract's form was ignored: {details}.",
-        f"Send a run id that matches {RUN_PATTERN} and a case id that matches {CASE_PATTERN}.",
+        "An id that is blank, or neither text nor a whole number, was ignored: {details}.",
+        "Send the id as text.",
         "notice",
     ),
     "conflicting_case_ids": FindingKind(

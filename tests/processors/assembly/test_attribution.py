@@ -43,8 +43,8 @@ def test_a_trace_may_hold_runs_and_a_run_may_span_traces(bridge):
     assert (story(document := bridge.evidence("run-b"))[::2], document["case_id"]) == (["call b {}"], "case-b")
 
 
-def test_an_id_outside_the_form_is_reported_and_never_merged(bridge):
-    trace = Trace("RUN-One")
+def test_an_id_that_is_no_name_is_reported_and_the_next_rule_applies(bridge):
+    trace = Trace(" ")
     trace.tool(1, "read", None, {}, "ok")
     bridge.send(trace.exports(), "run-fallback")
     assert (listed(bridge), finding_ids(bridge.report("run-fallback"))) == (
