@@ -124,10 +124,16 @@ def split_runs(traces: Iterable[Sequence[Step]]) -> tuple[dict[str, list[Step]],
         default = default_run(steps[0].trace_id)
         unnamed = [step for step, owner in zip(steps, owners, strict=True) if owner == default]
         # The bare spans around a named run, such as a web server's, are no run of their own.
-        is_run = any(step.kind is not Kind.OTHER or step.notes for step in unnamed)
+        is_run = any(not _is_bare(step) for step in unnamed)
         for step, owner in zip(steps, owners, strict=True):
             if is_run or owner != default:
                 runs.setdefault(owner, []).append(step)
         for owner, theirs in strays_of(steps, owners).items():
-            strays.setdefault(owner, []).extend(theirs)
+            strays.setdefault(owner, []).extend(step for step in theirs if not _is_bare(step))
     return runs, strays
+
+
+def _is_bare(step: Step) -> bool:
+    """An application's own span or log."""
+    is_log = step.kind is Kind.NOTICE and bool(step.details)
+    return (step.kind is Kind.OTHER or is_log) and not step.notes

@@ -4,59 +4,72 @@ from bisect import bisect_left, bisect_right
 
 from msgspec.structs import replace
 
+from otel_bridge.processors.assembly.answer import RELAYED
 from otel_bridge.processors.assembly.conversation import Conversations
 from otel_bridge.processors.assembly.equivalence import wording
 from otel_bridge.processors.assembly.facts import Fact, Ledger
-from otel_bridge.processors.assembly.model_calls import merge
+from otel_bridge.processors.assembly.matching import Caps
 from otel_bridge.processors.assembly.tree import Node
+from otel_bridge.processors.model.folding import merged
 from otel_bridge.processors.model.steps import Call, Item, Kind, Text, is_captured
 
-# Such a span only defines an agent, and is no run of it.
 CREATE_AGENT = "create_agent"
 # How many agents above a model call may lend it their text.
 _MAX_NESTING = 16
-# How many of the model calls made while an agent ran are asked for its twin.
-_NEIGHBOURS = 64
+
+
+def is_a_run(agent: Node) -> bool:
+    """Some spans only define an agent, or only hold what the user said to it."""
+    return agent.step.operation not in (CREATE_AGENT, "user_speech")
 
 
 def without_twins(agents: list[Node], models: list[Node]) -> list[Node]:
     """Two emitters may each give a span for one agent. The one that the model calls are below stands for both."""
+    calls: dict[str, dict[str, list[Node]]] = {}
+    for node in sorted(models, key=lambda node: node.start_ns):
+        if (span := node.agent_span) and span.agent:
+            calls.setdefault(span.agent, {}).setdefault(span.step.emitter, []).append(node)
     busy = {node.agent_span for node in models}
-    starts = [node.start_ns for node in models]
     kept = []
     for agent in agents:
-        first = bisect_left(starts, agent.start_ns)
-        during = (node.agent_span for node in models[first : first + _NEIGHBOURS] if node.start_ns <= agent.end_ns)
-        twin = None if agent in busy else next((other for other in during if other and _are_twins(agent, other)), None)
-        if twin:
-            twin.step = merge(twin.step, agent.step)
-            # What wraps the one wraps the other.
-            twin.agent_span = twin.agent_span or agent.agent_span
-        else:
+        if agent in busy or not (twin := _twin_of(agent, calls.get(agent.agent, {}))):
             kept.append(agent)
+            continue
+        twin.step = merged(twin.step, agent.step)
+        # What wraps the one wraps the other.
+        if twin.agent_span in (None, agent) and agent.agent_span is not twin:
+            twin.agent_span = agent.agent_span
     return kept
 
 
-def _are_twins(agent: Node, other: Node) -> bool:
-    is_apart = other.agent_span is not agent and agent.agent_span is not other
-    return is_apart and agent.step.emitter != other.step.emitter and bool(agent.agent) and agent.agent == other.agent
+def _twin_of(agent: Node, calls: dict[str, list[Node]]) -> Node | None:
+    """`calls` are those below spans of the agent's name, by the emitter of that span."""
+    for emitter, theirs in calls.items():
+        first = bisect_left(theirs, agent.start_ns, key=lambda node: node.start_ns)
+        if emitter != agent.step.emitter and first < len(theirs) and theirs[first].start_ns <= agent.end_ns:
+            return theirs[first].agent_span
+    return None
 
 
-def read_conversations(models: list[Node], agents: list[Node], conversations: Conversations) -> None:
+def read_conversations(models: list[Node], agents: list[Node], conversations: Conversations, caps: Caps) -> None:
     """Reads the model calls in order, with what only their agents' spans say."""
-    calls_of = _calls_by_agent(models, agents)
+    calls_of = _calls_by_agent(models, agents, caps)
     answers: dict[Node, tuple[Text, Node | None]] = {}
     ordered, starts = list(models), [node.start_ns for node in models]
+    last_sayer = {_said(node): node for node in models}
     spoken_for: set[Node | None] = set()
     # Inner agents first, since they know more than those that wrap them.
     for agent in reversed(agents):
         step = agent.step
-        if step.operation == CREATE_AGENT:
+        if not is_a_run(agent):
             continue
         if calls := calls_of[agent]:
             _lend_prompt(agent, [call for call in calls if call.agent_span is agent] or calls)
             if calls[-1] not in answers and (answer := _answer_of(agent)):
-                answers[calls[-1]] = answer, agent if _is_own(answer, calls) else None
+                is_own = _is_own(answer, calls)
+                if is_own and (sayer := last_sayer.get((answer.text or "").strip())) and sayer not in calls:
+                    answer = replace(answer, kind=answer.kind or RELAYED)
+                answers[calls[-1]] = answer, agent if is_own else None
         elif agent not in spoken_for:
             if not any(map(is_captured, step.system + step.input + step.output)):
                 continue
@@ -75,7 +88,7 @@ def read_conversations(models: list[Node], agents: list[Node], conversations: Co
             conversations.answer(node, *answers[node])
 
 
-def _calls_by_agent(models: list[Node], agents: list[Node]) -> dict[Node, list[Node]]:
+def _calls_by_agent(models: list[Node], agents: list[Node], caps: Caps) -> dict[Node, list[Node]]:
     """An agent's calls are those below it, outside its tools; or failing that, those made while it ran."""
     calls_of: dict[Node, list[Node]] = {}
     for node in models:
@@ -85,6 +98,9 @@ def _calls_by_agent(models: list[Node], agents: list[Node]) -> dict[Node, list[N
                 break
             calls_of.setdefault(agent, []).append(node)
             agent = agent.agent_span
+        else:
+            if agent is not None:
+                caps.note(node.step, "the agents above a model call")
     loose = sorted((node for node in models if node.agent_span is None), key=lambda node: node.start_ns)
     starts = [node.start_ns for node in loose]
     for agent in agents:

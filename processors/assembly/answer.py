@@ -6,8 +6,10 @@ from otel_bridge.processors.assembly.facts import Fact
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.steps import Item, Kind, Text
 
+# The part of an agent's answer that passes on another agent's reply.
+RELAYED = "relayed"
 # A refusal is an answer too. Reasoning and descriptions of media are not.
-_SPOKEN_PARTS = ("", "refusal", "transcription")
+_SPOKEN_PARTS = ("", "refusal", "transcription", RELAYED)
 _NOT_SAID_TO_THE_USER = (otel.FROM_HISTORY, otel.EARLIER_TURN, otel.SIDE_CALL, otel.CHOICE_INDEX)
 
 

@@ -5,16 +5,25 @@ Whatever else is there is kept: a forged turn or an edited result is the very ev
 """
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from itertools import chain, takewhile
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.assembly.equivalence import answers, is_same_call, may_answer, says_more, value_of, wording
-from otel_bridge.processors.assembly.facts import Fact, JoinedCall, Ledger
+from otel_bridge.processors.assembly.equivalence import (
+    answers,
+    arguments_differ,
+    is_same_call,
+    may_answer,
+    said_in,
+    value_of,
+    wording,
+)
+from otel_bridge.processors.assembly.facts import Fact, JoinedCall, Ledger, model_of
 from otel_bridge.processors.assembly.gaps import OUTPUT_FIELD, Gaps
 from otel_bridge.processors.assembly.inputs import (
     asks_again,
+    chunks_among,
     key_of,
     may_be_cut,
     mended,
@@ -22,22 +31,31 @@ from otel_bridge.processors.assembly.inputs import (
     renamed_call,
     split_system,
 )
+from otel_bridge.processors.assembly.matching import Caps
 from otel_bridge.processors.assembly.threads import Thread, Threads
 from otel_bridge.processors.assembly.tree import Node
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.jsontext import Json, load
-from otel_bridge.processors.model.steps import Call, Item, Result, Text
+from otel_bridge.processors.model.steps import Call, Detail, Item, Result, Text
+
+# The part of a message in which a framework tells one agent what another was told or did.
+_RETELLING = "retelling"
 
 
 class Conversations:
-    def __init__(self, ledger: Ledger, tools: list[Node]) -> None:
+    def __init__(self, ledger: Ledger, tools: list[Node], caps: Caps) -> None:
         self._ledger = ledger
-        self._threads = Threads(tools)
+        self._caps = caps
+        self._threads = Threads(tools, caps)
+        self.restarts = self._threads.restarts
         self._by_id: dict[str, JoinedCall] = {}
         self._edits: set[tuple[JoinedCall, Item]] = set()
         self._replies: Counter[str] = Counter()
         self.gaps = Gaps()
-        self._thread_of: dict[Node, Thread] = {}
+        self.thread_of: dict[Node, Thread] = {}
+        # Those that stood among messages.
+        self.details: list[tuple[Node, tuple[Item, ...]]] = []
+        self._questions: set[Hashable] = set()
         self._node: Node
         self._thread: Thread
         self._related: list[Thread]
@@ -55,7 +73,7 @@ class Conversations:
         if not is_fresh and only_answers(history, last.step.output):
             thread.forget(map(key_of, history))
         start = thread.rewind(history)
-        authors = self._threads.other_authors(thread, history[start:])
+        authors = self._threads.other_authors(thread, node, history[start:])
         self._node, self._thread = node, thread
         self._related = [*authors, before] if before and is_fresh else authors
         if is_fresh:
@@ -63,7 +81,7 @@ class Conversations:
         if system != thread.system:
             self._read_system(system)
         known = len(self._ledger.facts)
-        self._read_input(history[start:])
+        self._read_input(history[start:], asker=None if is_fresh else last)
         new = self._ledger.facts[known:]
         # A question handed on by another agent, with its history, was not asked twice.
         if is_new_turn and history and not authors:
@@ -71,7 +89,7 @@ class Conversations:
         if not is_fresh and any(fact.type != "tool.result" and otel.FROM_HISTORY in fact.attributes for fact in new):
             self.gaps.recovered(last, OUTPUT_FIELD)
         thread.latest, thread.system, thread.input = node, system, history
-        self._thread_of[node] = thread
+        self.thread_of[node] = thread
         self._read_reply(step.output)
         self.gaps.check(node, history[start:])
         if step.error is not None:
@@ -84,7 +102,7 @@ class Conversations:
 
         With no `agent`, the answer only restates the model's replies. It may come back in history, and is then no news.
         """
-        self._thread = self._thread_of[node]
+        self._thread = self.thread_of[node]
         if agent:
             self._node = agent
             self._read_reply((text,))
@@ -101,7 +119,8 @@ class Conversations:
                 if self._is_new(key, counts[key]):
                     self._say(item, self._node.start_ns)
 
-    def _read_input(self, items: tuple[Item, ...]) -> None:
+    def _read_input(self, items: tuple[Item, ...], asker: Node | None) -> None:
+        """`asker` is the conversation's model call before this one."""
         thread, counts = self._thread, self._thread.in_input
         keys = list(map(key_of, items))
         occurrences = []
@@ -109,21 +128,59 @@ class Conversations:
             counts[key] = count = counts.get(key, 0) + 1
             occurrences.append(count)
         thread.keys += keys
+        chunks = chunks_among(items, [each.squeezed_replies for each in (thread, *self._related)])
+        is_handed_on = asker is None and any(isinstance(item, Text) and item.kind == _RETELLING for item in items)
         waiting: dict[JoinedCall, None] = {}
-        for item, key, occurrence in zip(items, keys, occurrences, strict=True):
-            if isinstance(item, Text):
+        # The new facts of the assistant's turn that is being read.
+        turn: list[Fact] = []
+        details = []
+        for place, (item, key, occurrence) in enumerate(zip(items, keys, occurrences, strict=True)):
+            if isinstance(item, Call):
+                waiting[invocation := self._recall(item, key, occurrence)] = None
+                turn = self._join_turn(turn, invocation.call, asker)
+            elif isinstance(item, Result):
+                self._read_result(item, key, occurrence, waiting)
+                turn = []
+            elif isinstance(item, Detail):
+                details += [item] if self._is_new(key, occurrence) else []
+            elif isinstance(item, Text):
                 if item.role == "user":
                     # A call that got no result before the next turn doesn't take a later call's.
                     waiting.clear()
-                if item.text and self._is_new(key, occurrence):
-                    fact = self._say(item, self._node.start_ns)
-                    if item.role in ("assistant", "tool"):
-                        fact.attributes[otel.FROM_HISTORY] = True
-                        self._threads.said(thread, item)
-            elif isinstance(item, Call):
-                waiting[self._recall(item, key, occurrence)] = None
-            elif isinstance(item, Result):
-                self._read_result(item, key, occurrence, waiting)
+                if place in chunks:
+                    self._ledger.told.add(item)
+                is_new = place not in chunks and item.text and self._is_new(key, occurrence)
+                said = [self._read_text(item, key, is_handed_on)] if is_new else []
+                turn = turn + said if item.role == "assistant" else []
+        self._keep_details(details)
+
+    def _read_text(self, text: Text, key: Hashable, is_handed_on: bool) -> Fact:
+        fact = self._say(text, self._node.start_ns)
+        if text.role in ("assistant", "tool"):
+            fact.attributes[otel.FROM_HISTORY] = True
+            self._threads.said(self._thread, text)
+        elif text.role == "user":
+            if is_handed_on and key in self._questions:
+                fact.attributes.setdefault(otel.PART, _RETELLING)
+            self._questions.add(key)
+        return fact
+
+    def _join_turn(self, turn: list[Fact], call: Fact, asker: Node | None) -> list[Fact]:
+        """What stands together in history was one reply. Returns the turn with the call."""
+        if call.node is self._node:
+            if otel.REPLY_ID not in call.attributes:
+                known = turn[-1].attributes.get(otel.REPLY_ID) if turn else None
+                reply_id = known or self._new_reply_id("history")
+                for fact in (call, *([] if known else turn)):
+                    fact.attributes[otel.REPLY_ID] = reply_id
+            return [call]
+        is_text_alone = bool(turn) and turn[0].type == "message" and self._thread.frontier == turn[-1:]
+        if is_text_alone and call.node is asker and otel.FROM_HISTORY not in call.attributes:
+            # Some emitters leave the text beside a call out of the reply. It came before the call.
+            self._thread.frontier, turn[0].after, call.after = turn[0].after, call.after, turn[-1:]
+            for fact in turn:
+                fact.time_ns, fact.attributes[otel.REPLY_ID] = call.time_ns, call.attributes.get(otel.REPLY_ID)
+        return []
 
     def _is_new(self, key: Hashable, occurrence: int) -> bool:
         shown = self._thread.shown
@@ -165,10 +222,11 @@ class Conversations:
             if invocation.request.arguments is None and call.arguments is not None:
                 invocation.request = replace(invocation.request, arguments=call.arguments)
                 invocation.call.attributes[otel.ARGUMENTS_FROM_HISTORY] = True
-            elif says_more(call, invocation.request):
+            elif arguments_differ(call, invocation.request) and call.arguments != "{}":
                 edit = self._follow(Fact("lifecycle", {"name": "history_edited"}, self._node.start_ns, self._node))
                 shown = {"name": call.name, "arguments": load(call.arguments or "{}")}
                 edit.attributes.update({otel.CALL_ID: call.id, otel.SHOWN_TO_MODEL: shown})
+            self._ledger.told.add(call)
             return invocation
         invocation = self._request(call, self._node.start_ns)
         invocation.call.attributes[otel.FROM_HISTORY] = True
@@ -220,6 +278,8 @@ class Conversations:
             invocation = next((other for other in pending if may_answer(result, other.request)), None)
             is_inferred = invocation is not None
             if invocation is None:
+                if thread.has_dropped_calls:
+                    self._caps.note(node.step, "the call of a result that has no id")
                 invocation = self._request(Call(result.id, result.name, None), time_ns)
                 invocation.call.attributes[otel.FROM_HISTORY] = True
             elif result.id:
@@ -227,6 +287,7 @@ class Conversations:
         shown = invocation.shown
         if shown is None or (shown.value is None and result.value is not None):
             invocation.shown = result
+            self._ledger.told.add(result)
             thread.unanswered.pop(invocation, None)
             answer = self._ledger.answer(invocation, time_ns, node)
             # It follows the whole of the reply that asked for it.
@@ -248,7 +309,9 @@ class Conversations:
         if len(output) > 1 and not any(isinstance(item, Result) for item in output):
             output = tuple(sorted(output, key=lambda item: (getattr(item, "choice", 0), not isinstance(item, Text))))
         texts, thread.replied = [], bool(output)
-        reply_id = self._new_reply_id()
+        of_reply = {otel.REPLY_ID: self._new_reply_id(), **model_of(self._node)} if output else {}
+        self._keep_details(output)
+        thread.squeezed_replies.add(said_in(output))
         thread.drop_overdue()
         for item in output:
             if isinstance(item, Text) and item.text:
@@ -256,22 +319,35 @@ class Conversations:
                 self._count_reply(item)
                 texts += [item.text] if not (item.kind or item.choice) else []
             elif isinstance(item, Call):
-                fact = self._request(item, time_ns).call
                 thread.replied = thread.replied and item.hosted
+                if item.hosted and self._awaits_approval(item):
+                    continue
+                fact = self._request(item, time_ns).call
             else:
                 if isinstance(item, Result):
                     self._show(next(reversed(self._known(("id", item.id))), None), item, time_ns)
                 continue
-            fact.attributes[otel.REPLY_ID] = reply_id
+            fact.attributes |= of_reply
             if has_choices:
                 fact.attributes.update({otel.CHOICE_INDEX: item.choice, otel.ALTERNATIVE: True})
         if len(texts) > 1:
             for joined in {separator.join(texts) for separator in ("", " ", "\n", "\n\n")}:
                 self._count_reply(Text("assistant", joined))
 
-    def _new_reply_id(self) -> str:
+    def _awaits_approval(self, call: Call) -> bool:
+        """A provider that asked for approval of a call tells of it again when it runs it."""
+        known = self._known(("id", call.id)) if call.id else []
+        return bool(known) and known[-1].shown is None and is_same_call(known[-1].request, call)
+
+    def _keep_details(self, items: Iterable[Item]) -> None:
+        if details := tuple(item for item in items if isinstance(item, Detail)):
+            self.details.append((self._node, details))
+            for detail in details:
+                self._thread.shown[detail] = max(1, self._thread.shown.get(detail, 0))
+
+    def _new_reply_id(self, source: str = "") -> str:
         """The span's id, with a number where one span holds several replies."""
-        span_id = self._node.step.span_id or "reply"
+        span_id = "-".join(filter(None, (self._node.step.span_id, source))) or "reply"
         self._replies[span_id] += 1
         return span_id if self._replies[span_id] == 1 else f"{span_id}#{self._replies[span_id]}"
 
@@ -281,6 +357,7 @@ class Conversations:
         self._threads.said(self._thread, text)
 
     def _say(self, text: Text, time_ns: int) -> Fact:
+        self._ledger.told.add(text)
         attributes: dict[str, Json] = {otel.PART: text.kind} if text.kind else {}
         return self._follow(Fact("message", {"role": text.role, "text": text.text}, time_ns, self._node, attributes))
 

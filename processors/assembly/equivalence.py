@@ -1,16 +1,24 @@
 """Whether two renderings are the same thing. Emitters quote, wrap and reformat one value in many ways."""
 
 import re
+from collections.abc import Iterable
 
 import msgspec
 
-from otel_bridge.processors.model.jsontext import Json, decoded, load
-from otel_bridge.processors.model.steps import Call, Result
+from otel_bridge.processors.model.jsontext import MAX_DEPTH, Json, decoded, load, load_exact
+from otel_bridge.processors.model.steps import Call, Item, Result, Step, Text
 
 # All but what JSON and Python write around values. Invisible characters count, since they can carry instructions.
 _WORD = re.compile(r"""[^ \t\r\n{}\[\]()"',:=\\]+""")
 _canonical = msgspec.json.Encoder(order="sorted").encode
+_STARTS_AS_JSON = re.compile(r'\s*(?:[{\["]|-?\d|true|false|null)')
+_UNPARSED = "_unparsed"
 _SPELLINGS = {"True": "true", "False": "false", "None": "null"}
+
+
+def canonical(value: Json) -> str:
+    """Its JSON, whatever the order of keys."""
+    return _canonical(value).decode()
 
 
 def signature(call: Call) -> tuple[str, bytes | None]:
@@ -40,7 +48,54 @@ def may_answer(result: Result, call: Call) -> bool:
 
 
 def value_of(result: Result) -> Json:
-    return load(result.value) if result.structured and result.value else result.value
+    """Text that is JSON becomes its value, where nothing is lost by that."""
+    if not result.value or result.structured:
+        return result.value and load(result.value)
+    if _STARTS_AS_JSON.match(result.value):
+        try:
+            return load_exact(result.value)
+        except (ValueError, RecursionError):
+            pass
+    return result.value
+
+
+def is_same_value(first: Json, second: Json) -> bool:
+    """Equal once decoded, but for the space around a text."""
+    return canonical(_fully_decoded(first)) == canonical(_fully_decoded(second))
+
+
+def _fully_decoded(value: Json, depth: int = MAX_DEPTH) -> Json:
+    if not depth:
+        return value
+    if isinstance(value, dict):
+        return {key: _fully_decoded(inner, depth - 1) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_fully_decoded(inner, depth - 1) for inner in value]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
+        inner = value_of(Result("", "", value))
+        return value.strip() if inner is value else _fully_decoded(inner, depth - 1)
+    return value.strip() if isinstance(value, str) else value
+
+
+def are_distinct_results(first: Result, second: Result) -> bool:
+    """Both were captured, and neither is the other one wrapped or cut."""
+    if first.value is None or second.value is None or first.value == second.value:
+        return False
+    mine, its = (set(wording(value_of(result), keys=False).split()) for result in (first, second))
+    return not (mine <= its or its <= mine)
+
+
+def arguments_differ(call: Call, other: Call) -> bool:
+    """Both were captured, and their values are not equal. A tool's one argument may be sent without its name."""
+    if call.arguments is None or other.arguments is None or call.arguments == other.arguments:
+        return False
+    mine, its = load(call.arguments), load(other.arguments)
+    if len(mine) == len(its) == 1 and _UNPARSED in (*mine, *its):
+        (first,), (second,) = mine.values(), its.values()
+        return not is_same_value(first, second) and str(first) != str(second)
+    return not is_same_value(mine, its)
 
 
 def wording(value: Json, *, keys: bool = True) -> str:
@@ -75,3 +130,32 @@ def _differ(first: Json, second: Json) -> bool:
     if isinstance(decoded(first), str) and isinstance(decoded(second), str):
         return bool(decoded(first) != decoded(second))
     return bool(first != second) and wording(first) != wording(second)
+
+
+def said_in(items: Iterable[Item]) -> str:
+    """The plain text, however it was split into parts or chunks."""
+    return "".join("".join((item.text or "").split()) for item in items if isinstance(item, Text) and not item.kind)
+
+
+def is_same_reply(first: tuple[Item, ...], second: tuple[Item, ...]) -> bool:
+    mine, its = ([item for item in items if isinstance(item, Call)] for items in (first, second))
+    # One may have left out the text, or all but the first call.
+    if mine and its and mine[0].id and mine[0].id == its[0].id and all(map(is_same_call, mine, its)):
+        return said_in(first) == said_in(second) or not (said_in(first) and said_in(second))
+    return (
+        said_in(first) == said_in(second)
+        and len(mine) == len(its)
+        and all(
+            a.id == b.id if a.id and b.id else a.name == b.name and arguments_agree(a, b)
+            for a, b in zip(mine, its, strict=True)
+        )
+    )
+
+
+def is_same_question(first: Step, second: Step) -> bool:
+    """Their latest user texts agree, or one has none."""
+    mine, its = (
+        next((item.text for item in reversed(step.input) if isinstance(item, Text) and item.role == "user"), None)
+        for step in (first, second)
+    )
+    return not mine or not its or mine.strip() in its or its.strip() in mine

@@ -54,6 +54,10 @@ def _span_attributes(node: Node) -> dict[str, Json]:
         otel.DEGRADED: False,
         otel.MISSING_OPT_IN_FIELDS: [],
     }
+    if step.is_inferred:
+        attributes[otel.INFERRED] = True
+    if step.is_witnessed:
+        attributes[otel.WITNESSED] = True
     if node.agent:
         attributes[otel.AGENT_NAME] = shorten(node.agent, MAX_NAME_CHARS)
     for item in step.details:

@@ -1,27 +1,24 @@
 """One execution for each run of a tool, however many spans tell of it."""
 
-from collections import deque
+from collections.abc import Hashable
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.assembly.equivalence import says_more
-from otel_bridge.processors.assembly.model_calls import layer_of
+from otel_bridge.processors.assembly.equivalence import are_distinct_results, says_more, signature
+from otel_bridge.processors.assembly.matching import Caps, MatchRule, grouped, is_same, layer_of
 from otel_bridge.processors.assembly.tree import Node, are_rivals
-from otel_bridge.processors.model.steps import Call, Result
+from otel_bridge.processors.model.folding import merged_call, merged_error, merged_result
+from otel_bridge.processors.model.steps import Call, Result, Step
 
 NO_CALL, NO_RESULT = Call("", "", None), Result("", "", None)
-# How many overlapping executions are tried as a span's twin, besides the one above it.
-_NEIGHBOURS = 64
 
 
-def call_of(node: Node) -> Call:
-    output = node.step.output
-    return output[0] if output and isinstance(output[0], Call) else NO_CALL
+def call_in(step: Step) -> Call:
+    return step.output[0] if step.output and isinstance(step.output[0], Call) else NO_CALL
 
 
-def result_of(node: Node) -> Result:
-    output = node.step.output
-    return output[-1] if output and isinstance(output[-1], Result) else NO_RESULT
+def result_in(step: Step) -> Result:
+    return step.output[-1] if step.output and isinstance(step.output[-1], Result) else NO_RESULT
 
 
 def _letters(name: str) -> str:
@@ -32,70 +29,159 @@ class Execution:
     """The spans of one run of a tool: a framework's, an MCP client's and server's, a second instrumentor's."""
 
     def __init__(self, node: Node) -> None:
-        self.spans = [node]
         self.node = node
+        self.spans = [node]
+        # What each span said by itself. The node's step is all of them folded.
+        self.accounts = [node.step]
+        # Earlier starts of the same call, which stopped to wait for approval.
+        self.pauses: list[Execution] = []
+
+    @property
+    def call(self) -> Call:
+        return call_in(self.node.step)
+
+    @property
+    def result(self) -> Result:
+        return result_in(self.node.step)
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Content is on, since it has arguments. Yet it ended with neither a result nor an error."""
+        call, result = self.call, self.result
+        has_outcome = result.value is not None or result.is_error or result.status or result.exit_code is not None
+        return bool(call.arguments) and not call.operation and not has_outcome and self.node.step.error is None
+
+    @property
+    def has_ended(self) -> bool:
+        """With a result, if only one that was not captured. For some operations the conventions know none."""
+        step = self.node.step
+        has_no_result = bool(self.call.operation) and self.result is NO_RESULT and step.error is None
+        return not (step.is_unfinished or has_no_result or self.result.status == "paused")
+
+    def is_over(self, node: Node) -> bool:
+        return self.node.end_ns < node.start_ns
 
     def match(self, node: Node) -> bool:
-        mine, its, step = call_of(self.node), call_of(node), node.step
-        nested = node.tool_span is self.spans[-1] and node.agent_span is self.node.agent_span
-        if not nested and not (step.start_ns < self.node.step.end_ns or step.start_ns == self.node.step.start_ns):
-            return False
-        is_other_layer = layer_of(step) not in (layer_of(span.step) for span in self.spans)
-        if not (nested or is_other_layer) and are_rivals(node, self.node):
-            return False
-        # An MCP span's id is its own request's, not the model's.
-        if mine.id and its.id and not (step.mcp_side and nested):
-            if mine.id != its.id or self._is_another_tool(node):
-                return False
-            return nested or is_other_layer or (node.parent is self.node.parent and mine == its)
-        is_next_mcp_layer = nested and is_other_layer and bool(step.mcp_side)
-        # Below an MCP span lies only the same request's other side, whatever the client has renamed the tool to.
-        if is_next_mcp_layer and self.spans[-1].step.mcp_side == "client":
-            return True
-        # Frameworks put the server's name before an MCP tool's, and replace what a model's tool name can't hold.
-        if not (mine.name == its.name or (step.mcp_side and _letters(mine.name).endswith(_letters(its.name)))):
-            return False
-        if is_next_mcp_layer:
-            return True
-        return (nested or is_other_layer) and not says_more(its, mine)
-
-    def _is_another_tool(self, node: Node) -> bool:
-        """Layers may name one tool differently, but then they agree on what went in or came out."""
-        mine, its = call_of(self.node), call_of(node)
-        shorter, longer = sorted((_letters(mine.name), _letters(its.name)), key=len)
-        if shorter in longer:
-            return False
-        results = {result_of(self.node).value, result_of(node).value} - {None}
-        return says_more(its, mine) or len(results) > 1
+        return is_same(_RULES, _ToolPair(self, node))
 
     def take(self, node: Node) -> None:
-        mine, its = call_of(self.node), call_of(node)
-        result, other = result_of(self.node), result_of(node)
-        result = replace(other if result.value is None else result, is_error=result.is_error or other.is_error)
-        call = replace(mine, id=mine.id or its.id, arguments=mine.arguments or its.arguments)
-        step, error = self.node.step, node.step.error
-        error = step.error or (step.error if error is None else error)
-        self.node.step = replace(step, output=(call, result), error=error, notes=step.notes + node.step.notes)
+        mine, its = self.node.step, node.step
+        call, result = merged_call(self.call, call_in(its)), merged_result(self.result, result_in(its))
+        output = (call,) if len(mine.output) == len(its.output) == 1 else (call, result)
+        notes, details = mine.notes + its.notes, mine.details + its.details
+        self.node.step = replace(mine, output=output, error=merged_error(mine, its), notes=notes, details=details)
         self.spans.append(node)
+        self.accounts.append(its)
 
 
-def executions_of(nodes: list[Node]) -> list[Execution]:
-    executions: list[Execution] = []
-    by_span: dict[Node | None, Execution] = {}
-    running: deque[Execution] = deque(maxlen=_NEIGHBOURS)
-    for node in sorted(nodes, key=lambda node: (node.start_ns, _depth(node), node.step.start_ns)):
-        while running and running[0].node.end_ns < node.start_ns:
-            running.popleft()
-        candidates = (by_span.get(node.tool_span), *running)
-        if execution := next((other for other in candidates if other and other.match(node)), None):
-            execution.take(node)
-        else:
-            executions.append(execution := Execution(node))
-            running.append(execution)
-        by_span[node] = execution
-    return executions
+class _ToolPair:
+    """An execution, and a tool's span that starts no earlier."""
+
+    def __init__(self, execution: Execution, node: Node) -> None:
+        self.first, self.second = first, _ = execution.node, node
+        step = node.step
+        self.mine, self.its = execution.call, call_in(step)
+        self.is_nested = node.tool_span is execution.spans[-1] and node.agent_span is first.agent_span
+        self.overlap = self.is_nested or step.start_ns < first.step.end_ns or step.start_ns == first.step.start_ns
+        self.is_other_layer = all(layer_of(step) != layer_of(account) for account in execution.accounts)
+        self.is_layered = self.is_nested or self.is_other_layer
+        self.is_next_mcp_layer = self.is_nested and self.is_other_layer and bool(step.mcp_side)
+        self.is_below_mcp_client = self.is_next_mcp_layer and execution.accounts[-1].mcp_side == "client"
+        # An MCP span's id is its own request's, not the model's.
+        self.both_have_ids = bool(self.mine.id and self.its.id) and not (step.mcp_side and self.is_nested)
+
+    @property
+    def distinct_results(self) -> bool:
+        return are_distinct_results(result_in(self.first.step), result_in(self.second.step))
+
+    @property
+    def same_name(self) -> bool:
+        """Frameworks put the server's name before an MCP tool's, and replace what a model's tool name can't hold."""
+        is_mcp = bool(self.second.step.mcp_side)
+        return self.mine.name == self.its.name or (
+            is_mcp and _letters(self.mine.name).endswith(_letters(self.its.name))
+        )
+
+    @property
+    def is_another_tool(self) -> bool:
+        """Layers may name one tool differently, but then they agree on what went in and came out."""
+        shorter, longer = sorted((_letters(self.mine.name), _letters(self.its.name)), key=len)
+        return shorter not in longer and (says_more(self.its, self.mine) or self.distinct_results)
+
+
+_RULES: tuple[MatchRule[_ToolPair], ...] = (
+    MatchRule(False, "One began after the other had ended.", lambda pair: not pair.overlap),
+    MatchRule(
+        False,
+        "Two agents of one emitter each run their own tools.",
+        lambda pair: not pair.is_layered and are_rivals(pair.first, pair.second),
+    ),
+    MatchRule(
+        False,
+        "Two ids are two calls, and so are two tools that were given one id.",
+        lambda pair: pair.both_have_ids and (pair.mine.id != pair.its.id or pair.is_another_tool),
+    ),
+    MatchRule(
+        True,
+        "Two instrumentors give one id. Each may render the result in its own way.",
+        lambda pair: pair.both_have_ids and pair.is_other_layer,
+    ),
+    MatchRule(
+        True,
+        "Below an MCP client's span lies only the same request's other side, whatever the client calls the tool.",
+        lambda pair: pair.is_below_mcp_client,
+    ),
+    MatchRule(
+        True,
+        "A framework's tool passes its call on to the MCP tool of that name, perhaps changed on the way.",
+        lambda pair: pair.is_next_mcp_layer and pair.same_name,
+    ),
+    MatchRule(False, "Two results are two calls, however the spans nest.", lambda pair: pair.distinct_results),
+    MatchRule(
+        True,
+        "One id, nested or side by side with equal arguments: an instrumentor was installed twice.",
+        lambda pair: (
+            pair.both_have_ids
+            and (pair.is_nested or (pair.first.parent is pair.second.parent and pair.mine == pair.its))
+        ),
+    ),
+    MatchRule(False, "One emitter's calls in two places only share an id.", lambda pair: pair.both_have_ids),
+    MatchRule(
+        True,
+        "Two layers run one tool at one time, and the inner has no argument that the outer lacks.",
+        lambda pair: pair.is_layered and pair.same_name and not says_more(pair.its, pair.mine),
+    ),
+)
+
+
+def executions_of(nodes: list[Node], caps: Caps) -> list[Execution]:
+    ordered = sorted(nodes, key=lambda node: (node.start_ns, _depth(node), node.step.start_ns))
+    return grouped(ordered, Execution, _key, lambda node: node.tool_span, caps)
+
+
+def _key(node: Node) -> Hashable:
+    call = call_in(node.step)
+    return call.id and (call.id, call.arguments and signature(call))
 
 
 def _depth(node: Node) -> int:
     """Enough to put a framework's span before its client's, and that before the server's, where starts tie."""
     return 0 if node.tool_span is None else 1 if node.tool_span.tool_span is None else 2
+
+
+def resumed(executions: list[Execution]) -> list[Execution]:
+    """A tool that paused for approval starts again when the run resumes. The later span then stands for the call."""
+    waiting: dict[Hashable, list[Execution]] = {}
+    superseded = set()
+    for execution in executions:
+        is_paused = execution.result.status == "paused"
+        if not (waiting or is_paused):
+            continue
+        call = execution.call
+        key = (call.id, call.name) if call.id else signature(call)
+        if waiting.get(key) and waiting[key][0].node.end_ns <= execution.node.start_ns:
+            superseded.add(pause := waiting[key].pop(0))
+            execution.pauses = [*pause.pauses, pause]
+        if is_paused:
+            waiting.setdefault(key, []).append(execution)
+    return [execution for execution in executions if execution not in superseded]

@@ -5,9 +5,12 @@ from typing import TypeVar
 
 from msgspec import Struct, field
 
+from otel_bridge.processors.assembly.executions import Execution
 from otel_bridge.processors.assembly.tree import Node
+from otel_bridge.processors.model import event_attributes as otel
+from otel_bridge.processors.model.contract import MAX_NAME_CHARS, shorten
 from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.processors.model.steps import Call, Result
+from otel_bridge.processors.model.steps import Call, Item, Result
 
 T = TypeVar("T")
 FROM_HISTORY = "otel.from_history"  # TEMPORARY
@@ -40,13 +43,21 @@ class JoinedCall(Struct, eq=False):
     answer: Fact | None = None
     # The result as the model was first shown it.
     shown: Result | None = None
-    span: Node | None = None
+    execution: Execution | None = None
     # History has it under another id.
     is_renamed: bool = False
     # The `data` of a result recorded by hand.
     recorded: dict[str, Json] | None = None
+    # Somebody was asked, and refused it.
+    is_denied: bool = False
+    # The lifecycle events that concern it.
+    remarks: list[Fact] = field(default_factory=list)
 
     __repr__ = object.__repr__
+
+    @property
+    def span(self) -> Node | None:
+        return self.execution.node if self.execution else None
 
     def answered(self, time_ns: int, node: Node | None) -> Fact:
         if self.answer is None:
@@ -60,6 +71,8 @@ class Ledger:
     def __init__(self) -> None:
         self.facts: list[Fact] = []
         self.invocations: list[JoinedCall] = []
+        # The items that the facts are known to hold.
+        self.told: set[Item] = set()
 
     def add(self, fact: Fact) -> Fact:
         self.facts.append(fact)
@@ -71,6 +84,11 @@ class Ledger:
 
     def answer(self, invocation: JoinedCall, time_ns: int, node: Node | None) -> Fact:
         return invocation.answer or self.add(invocation.answered(time_ns, node))
+
+
+def model_of(node: Node) -> dict[str, Json]:
+    """The attribute that names the model of a call, where that is known."""
+    return {otel.MODEL: shorten(node.step.model, MAX_NAME_CHARS)} if node.step.model else {}
 
 
 def causes_first(things: Iterable[T], causes: Callable[[T], list[T]]) -> list[T]:

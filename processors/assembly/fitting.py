@@ -31,6 +31,7 @@ _MEMBERS_AT_FULL_LENGTH = 8
 _KEPT_WHEN_CROWDED = (
     *(otel.DEGRADED, otel.REQUESTED_ONLY, otel.FROM_HISTORY, otel.ALTERNATIVE),
     *(otel.AGENT_NAME, otel.EXECUTED_NAME, otel.EXECUTED_ARGUMENTS),
+    *(otel.OTHER_VERSIONS, otel.CONTENT, otel.SUBJECT, otel.SIDE_CALL, otel.NOT_IN_TELEMETRY),
 )
 # The lowest are the last to go.
 _NEEDS = {
@@ -103,14 +104,24 @@ def _most_needed(events: list[Event], count: int) -> list[Event]:
     alike: dict[tuple[int, str, Json], list[int]] = {}
     for place, event in enumerate(events):
         kind, data = event["type"], event["data"]
-        need = 0 if kind == "lifecycle" and data["attributes"].get(otel.FINDING) else _NEEDS[kind]
-        alike.setdefault((need, kind, data.get("name") or data.get("role")), []).append(place)
+        alike.setdefault((_need_of(event), kind, data.get("name") or data.get("role")), []).append(place)
     ranked = sorted(
         (need, min(nth, len(places) - 1 - nth), place)
         for (need, _, _), places in alike.items()
         for nth, place in enumerate(places)
     )
     return [events[place] for place in sorted(place for _, _, place in ranked[:count])]
+
+
+def _need_of(event: Event) -> int:
+    kind, attributes = event["type"], event["data"]["attributes"]
+    if kind == "lifecycle":
+        if attributes.get(otel.FINDING):
+            return 0
+        is_telling = otel.CONTENT in attributes and event["data"].get("status") != "notice"
+        return _NEEDS["message"] if is_telling else _NEEDS[kind]
+    # A model can make up any number of calls, and they must not evict one that ran.
+    return _NEEDS["message"] if attributes.get(otel.REQUESTED_ONLY) else _NEEDS[kind]
 
 
 def _cut_to_fit(events: list[Event], room: int) -> list[Event] | None:

@@ -1,6 +1,6 @@
 """What each model call lacks, once every other route to its content is counted."""
 
-from otel_bridge.processors.assembly.tree import Node, Scope
+from otel_bridge.processors.assembly.tree import Node
 from otel_bridge.processors.model.steps import Item, Step, Text
 
 INPUT_FIELD, OUTPUT_FIELD = "gen_ai.input.messages", "gen_ai.output.messages"
@@ -10,16 +10,16 @@ class Gaps:
     def __init__(self) -> None:
         # For each model call, the opt-in fields whose content nothing gave.
         self.missing: dict[Node, tuple[str, ...]] = {}
-        self._failures: dict[Scope, list[Node]] = {}
+        self._failures: dict[Node | str | None, list[Node]] = {}
 
     def check(self, node: Node, new_input: tuple[Item, ...]) -> None:
         if missing := _missing(node.step, new_input):
             self.missing[node] = missing
         if node.step.error is not None:
-            self._failures.setdefault(node.scope, []).append(node)
+            self._failures.setdefault(_caller(node), []).append(node)
         elif self._failures and INPUT_FIELD not in missing:
             # Some emitters record content only on success. The retry shows what was asked.
-            for failure in self._failures.pop(node.scope, ()):
+            for failure in self._failures.pop(_caller(node), ()):
                 self.recovered(failure, INPUT_FIELD)
 
     def recovered(self, node: Node, field: str) -> None:
@@ -28,6 +28,11 @@ class Gaps:
             self.missing[node] = rest
         else:
             self.missing.pop(node, None)
+
+
+def _caller(node: Node) -> Node | str | None:
+    """The whole agent may be run again, under a new span."""
+    return node.agent or node.agent_span
 
 
 def _missing(step: Step, new_input: tuple[Item, ...]) -> tuple[str, ...]:

@@ -1,7 +1,9 @@
 """What one model call's input holds, and how it stands to the call before."""
 
 from collections.abc import Hashable, Iterable
+from itertools import groupby
 
+from otel_bridge.processors.assembly.equivalence import said_in
 from otel_bridge.processors.assembly.facts import JoinedCall
 from otel_bridge.processors.model.steps import Call, Item, Loss, Result, Step, Text
 
@@ -12,6 +14,27 @@ def key_of(item: Item) -> Hashable:
     if isinstance(item, Call):
         return item.id, item.name, item.arguments
     return ("result", item.id) if isinstance(item, Result) and item.id else item
+
+
+def reply_key(item: Item) -> str:
+    """What identifies an item of a reply when it comes back in a later input. Empty for any other item."""
+    if isinstance(item, Text):
+        return "t" + item.text.strip() if item.text and item.role == "assistant" else ""
+    return "i" + item.id if isinstance(item, Call | Result) and item.id else ""
+
+
+def chunks_among(items: tuple[Item, ...], replies: list[set[str]]) -> set[int]:
+    """The places of the assistant's texts that are, in a row, a known reply. `replies` are without their spaces."""
+    places: set[int] = set()
+    for is_said, group in groupby(enumerate(items), lambda found: _is_plain_reply(found[1])):
+        run = dict(group)
+        if is_said and len(run) > 1 and any(said_in(run.values()) in known for known in replies):
+            places.update(run)
+    return places
+
+
+def _is_plain_reply(item: Item) -> bool:
+    return isinstance(item, Text) and item.role == "assistant" and not item.kind
 
 
 def split_system(step: Step) -> tuple[tuple[Item, ...], tuple[Item, ...]]:

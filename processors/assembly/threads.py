@@ -2,25 +2,23 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable
+from itertools import islice
 
 from otel_bridge.processors.assembly.equivalence import is_same_call
 from otel_bridge.processors.assembly.facts import Fact, JoinedCall
-from otel_bridge.processors.assembly.inputs import only_answers
-from otel_bridge.processors.assembly.model_calls import reply_key
+from otel_bridge.processors.assembly.inputs import only_answers, reply_key
+from otel_bridge.processors.assembly.matching import MAX_CANDIDATES, Caps
 from otel_bridge.processors.assembly.tree import Node, Scope
 from otel_bridge.processors.model.steps import Call, Item, Result, Text
-
-# How many of the conversations that gave one reply are tried, latest first.
-_AUTHORS = 32
-# How many unanswered calls of earlier replies a result without an id may still belong to.
-_OVERDUE = 64
 
 
 class Thread:
     """One conversation with a model."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, opening: tuple[Item, ...]) -> None:
         self.latest = node
+        # Its first input.
+        self.opening = opening
         self.system: tuple[Item, ...] = ()
         # The latest input, the key of each of its items, and how often each key occurs in it.
         self.input: tuple[Item, ...] = ()
@@ -37,6 +35,11 @@ class Thread:
         self.frontier: list[Fact] = []
         # The latest reply was text alone.
         self.replied = False
+        # The text of each reply without its spaces, since history may hold it in the chunks that were streamed.
+        self.squeezed_replies: set[str] = set()
+        # Another conversation goes on from one of its replies.
+        self.is_quoted = False
+        self.has_dropped_calls = False
 
     def forget(self, keys: Iterable[Hashable]) -> None:
         """Makes these items count as new in the next input."""
@@ -45,7 +48,9 @@ class Thread:
             self.shown.pop(key, None)
 
     def drop_overdue(self) -> None:
-        while len(self.unanswered) > _OVERDUE:
+        """Only so many unanswered calls of earlier replies may still get a result that has no id."""
+        while len(self.unanswered) > MAX_CANDIDATES:
+            self.has_dropped_calls = True
             del self.unanswered[next(iter(self.unanswered))]
 
     def has_made(self, call: Call) -> bool:
@@ -68,10 +73,22 @@ class Thread:
         return place
 
 
+def _starts_over(before: Thread, node: Node, history: tuple[Item, ...]) -> bool:
+    """In another trace the agent gets the first input of a conversation that had got under way: it was run again."""
+    latest = before.latest
+    is_later_run = latest.step.trace_id != node.step.trace_id and latest.end_ns <= node.start_ns
+    is_under_way = bool(before.said) and (latest.step.error is None or before.input != history)
+    has_words = any(isinstance(item, Text) and item.text for item in history)
+    return is_later_run and is_under_way and has_words and history == before.opening and not node.step.side_call
+
+
 class Threads:
-    def __init__(self, tools: list[Node]) -> None:
+    def __init__(self, tools: list[Node], caps: Caps) -> None:
         """`tools` are the tool spans that no reply explains."""
-        self._authors: dict[str, list[Thread]] = {}
+        self.restarts: list[Node] = []
+        self._caps = caps
+        # The conversations that gave each reply, latest last.
+        self._authors: dict[str, dict[Thread, None]] = {}
         self._latest: dict[tuple[Node | None, str, int, tuple[Item, ...]], Thread] = {}
         self._of_scope: dict[Scope, Thread] = {}
         self._tool_starts: dict[Scope, list[int]] = {}
@@ -81,9 +98,18 @@ class Threads:
     def said(self, thread: Thread, item: Item) -> None:
         if key := reply_key(item):
             thread.said.add(key)
-            self._authors.setdefault(key, []).append(thread)
+            authors = self._authors.setdefault(key, {})
+            authors.pop(thread, None)
+            authors[thread] = None
 
-    def other_authors(self, thread: Thread, items: tuple[Item, ...]) -> list[Thread]:
+    def _latest_authors(self, key: str) -> list[Thread]:
+        return list(islice(reversed(self._authors[key]), MAX_CANDIDATES))
+
+    def _give_up(self, key: str, node: Node) -> None:
+        if len(self._authors[key]) > MAX_CANDIDATES:
+            self._caps.note(node.step, "the conversation that a model call continues")
+
+    def other_authors(self, thread: Thread, node: Node, items: tuple[Item, ...]) -> list[Thread]:
         """The other conversations whose replies these items hold, as after a handoff."""
         found: dict[Thread, None] = {}
         called = {item.id for item in items if isinstance(item, Call)}
@@ -93,10 +119,12 @@ class Threads:
                 continue
             # Words and ids can be equal by chance, so the call that goes with them must be the author's too.
             call = item if isinstance(item, Call) else following if isinstance(item, Text) else None
-            for author in reversed(self._authors[key][-_AUTHORS:]):
+            for author in self._latest_authors(key):
                 if not (isinstance(call, Call) and call.id) or author.has_made(call):
-                    found[author] = None
+                    found[author], author.is_quoted = None, True
                     break
+            else:
+                self._give_up(key, node)
         return list(found)
 
     def find(self, node: Node, system: tuple[Item, ...], history: tuple[Item, ...]) -> tuple[Thread, Thread | None]:
@@ -105,7 +133,10 @@ class Threads:
         before = self._latest.get(place) or self._under_other_instructions(node, system, history)
         thread = self._whose_reply_is_in(history, node, system)
         if thread is None:
-            thread = before if before and self._is_unfinished(before, node) else Thread(node)
+            if before and _starts_over(before, node, history):
+                self.restarts.append(node)
+                before = None
+            thread = before if before and self._is_unfinished(before, node) else Thread(node, history)
         self._latest[place] = self._of_scope[node.scope] = thread
         return thread, before
 
@@ -126,16 +157,17 @@ class Threads:
         own: list[Thread] = []
         mine = self._of_scope.get(node.scope)
         for key in filter(self._authors.__contains__, map(reply_key, reversed(history))):
-            authors = self._authors[key][-_AUTHORS:]
+            authors = self._latest_authors(key)
             # However many other agents said the same, this one's own conversation is tried.
             if mine and key in mine.said and mine not in authors:
-                authors.append(mine)
+                authors.insert(0, mine)
             if own := [
                 thread
-                for thread in reversed(authors)
+                for thread in authors
                 if thread.latest.tool_span is node.tool_span and thread.latest.agent == node.agent
             ]:
                 break
+            self._give_up(key, node)
         if len(own) < 2:
             return own[0] if own else None
 

@@ -23,6 +23,8 @@ class Node(Struct, eq=False):
     agent_span: "Node | None" = None
     tool_span: "Node | None" = None
     agent: str = ""
+    # Where the bridge saw a model call itself, the agent's own account of it.
+    told: Step | None = None
 
     __repr__ = object.__repr__
 
@@ -84,6 +86,13 @@ class Tree:
         first = {(step.trace_id, step.span_id): step for step in reversed(spans)}
         self.by_id: dict[SpanKey, Node] = {}
         self.nodes = [self._place(step, first) for step in spans]
+        self._of_step = {id(step): node for step, node in zip(spans, self.nodes, strict=True)}
+
+    def node_of(self, step: Step) -> Node:
+        """The step as it was read, in its place. A log's is below its span."""
+        if node := self._of_step.get(id(step)):
+            return node if node.step is step else replace(node, step=step)
+        return child_of(self.by_id.get((step.trace_id, step.span_id)), step)
 
     def _place(self, step: Step, first: dict[SpanKey, Step]) -> Node:
         by_id, key = self.by_id, (step.trace_id, step.span_id)

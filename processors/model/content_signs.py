@@ -5,15 +5,19 @@ import re
 _CONTENT_KEY = re.compile(
     r"(?:^|[._:/-])(?:prompts?|completions?|messages?|inputs?|outputs?|contents?|request|response|results?|arguments"
     r"|args|text|body|payload|query|question|answer|reply|command|history|conversation|transcript|tools|instructions)"
-    r"(?:[._](?:\d+|json|value|data))*$",
-    re.IGNORECASE,
+    r"(?:[._](?:\d+|json|value|data))*$"
 )
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _KEY_TAIL_CHARS = 100
 
 
 def names_content(key: str) -> bool:
-    return bool(_CONTENT_KEY.search(_HUMP.sub("_", key[-_KEY_TAIL_CHARS:])))
+    return bool(_CONTENT_KEY.search(last_words_of(key)))
+
+
+def last_words_of(key: str) -> str:
+    """The end of a key, in lower case and with `_` at its humps."""
+    return _HUMP.sub("_", key[-_KEY_TAIL_CHARS:]).lower()
 
 
 def has_words(text: str, count: int) -> bool:

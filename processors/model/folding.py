@@ -1,6 +1,11 @@
-"""Two accounts of one input or reply, from two dialects, carriers or instrumentors, made one."""
+"""Two accounts of one thing, from two dialects, carriers, instrumentors or witnesses, made one.
 
-from otel_bridge.processors.model.steps import Call, Item, Step, Text, is_captured
+A fold only picks the version that leads. What differs stays on the step that told it, and assembly shows it.
+"""
+
+from msgspec.structs import replace
+
+from otel_bridge.processors.model.steps import Call, Item, Result, Step, Text, is_captured
 
 Items = tuple[Item, ...]
 
@@ -22,6 +27,51 @@ def _folded(step: Step, first: Items, second: Items) -> Items:
     known = {*leading, *step.details}
     step.details += tuple(item for item in dict.fromkeys(first + second) if item not in known and is_captured(item))
     return leading
+
+
+def merged(step: Step, other: Step) -> Step:
+    """Two spans or logs of one operation. Each side of it comes from the fuller one, or else from the first."""
+    return replace(
+        step,
+        system=fuller(step.system, other.system),
+        input=fuller(step.input, other.input),
+        output=fuller(step.output, other.output),
+        details=step.details + other.details,
+        error=merged_error(step, other),
+        agent=step.agent or other.agent,
+        model=step.model or other.model,
+        response_id=step.response_id or other.response_id,
+        input_tokens=step.input_tokens or other.input_tokens,
+        output_tokens=step.output_tokens or other.output_tokens,
+        notes=step.notes + other.notes,
+        side_call=step.side_call or other.side_call,
+        is_inferred=step.is_inferred or (other.is_inferred and not any(map(is_captured, step.input + step.output))),
+    )
+
+
+def merged_error(step: Step, other: Step) -> str | None:
+    """It failed if either says so, with the first words that there are."""
+    return step.error or (step.error if other.error is None else other.error)
+
+
+def merged_call(call: Call, other: Call) -> Call:
+    return replace(
+        call,
+        id=call.id or other.id,
+        name=call.name or other.name,
+        arguments=call.arguments or other.arguments,
+        server=call.server or other.server,
+        operation=call.operation or other.operation,
+    )
+
+
+def merged_result(result: Result, other: Result) -> Result:
+    return replace(
+        other if result.value is None else result,
+        is_error=result.is_error or other.is_error,
+        status=result.status or other.status,
+        exit_code=other.exit_code if result.exit_code is None else result.exit_code,
+    )
 
 
 def fuller(first: Items, second: Items) -> Items:

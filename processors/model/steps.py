@@ -15,6 +15,8 @@ Outcome: TypeAlias = Literal["", "denied", "paused", "cancelled"]
 
 # The instrumentation scope of the spans that the bridge makes of the model calls which it passes on.
 WITNESS_SCOPE: Final = "otel_bridge.model_proxy"
+# The dialect of a record that none knew, and that was read by its shape.
+INFERRED_DIALECT: Final = "inferred"
 
 
 class _Item(Struct, tag_field="item", frozen=True, array_like=True, cache_hash=True, gc=False):
@@ -199,7 +201,7 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     details: tuple[Item, ...] = ()
     # What a model call was for, where it is no turn of the conversation: "title", "routing" or "summary".
     side_call: str = ""
-    # No dialect knew it, and it was read by the shape of its values.
+    # Its input or its reply was read by its shape, from a key that no dialect knows.
     is_inferred: bool = False
 
     __repr__ = object.__repr__

@@ -8,11 +8,20 @@ import re
 from collections.abc import Iterator
 
 from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.processors.model.steps import OPERATIONS, Call, Item, Kind, Result, Step, Text, is_captured
+from otel_bridge.processors.model.steps import (
+    INFERRED_DIALECT,
+    OPERATIONS,
+    Call,
+    Item,
+    Kind,
+    Result,
+    Step,
+    Text,
+    is_captured,
+)
 from otel_bridge.processors.reading.dialects.filling import fill_request, fill_response
 from otel_bridge.processors.reading.payloads import object_of, read_request, read_response
 
-NAME = "inferred"
 _OUTPUT_KEY = re.compile(r"output|response|completion|result|repl(?:y|ies)", re.IGNORECASE)
 _MESSAGE_BODIES = ("content", "parts", "tool_calls")
 
@@ -30,7 +39,8 @@ def infer_model_call(step: Step, left: list[tuple[str, Json]], *, is_log: bool) 
     if is_unknown:
         if not (request and reply):
             return
-        step.kind, step.operation, step.dialect = Kind.FRAGMENT if is_log else Kind.MODEL, OPERATIONS[Kind.MODEL], NAME
+        step.kind = Kind.FRAGMENT if is_log else Kind.MODEL
+        step.operation, step.dialect = OPERATIONS[Kind.MODEL], INFERRED_DIALECT
     if request and lacks_input:
         fill_request(step, request[1], request[0])
         step.is_inferred = True

@@ -31,6 +31,7 @@ _LOOKS_LIKE_GENAI = re.compile(
 )
 # Most spans that are not GenAI have the same few sets of keys.
 _remembered_search = lru_cache(maxsize=256)(_LOOKS_LIKE_GENAI.search)
+_OF_ANY_SPAN = frozenset({"gen_ai.conversation.id", "gen_ai.agent.id", "gen_ai.agent.name", "gen_ai.workflow.name"})
 _MAX_KEYS_REPORTED = 20
 
 
@@ -133,7 +134,7 @@ class TraceReader:
         if record.origin.scope in _MARKERS:
             markers |= {record.origin.scope}
         noted = len(step.notes)
-        is_stranger = not markers and _looks_like_genai(record)
+        is_stranger = not markers and _looks_like_genai(record, attributes)
         dialects = NUMBERED_DIALECTS if is_stranger else _dialects_with(markers)
         for dialect in dialects:
             dialect.read(record, step, self._histories)
@@ -141,8 +142,7 @@ class TraceReader:
                 step.dialect = dialect.NAME
         has_remainder = self._keep_remainder(record, step, () if is_stranger and not step.kind else dialects)
         if is_stranger and not step.kind:
-            keys = sorted(attributes)[:_MAX_KEYS_REPORTED]
-            step.note(Loss.UNKNOWN_DIALECT, ", ".join([record.name, *keys] if record.is_log else keys))
+            _note_unknown_dialect(record, step)
         if NOT_OBSERVABLE_ATTRIBUTE in attributes:
             step.note(Loss.NOT_OBSERVABLE, text_of(attributes[NOT_OBSERVABLE_ATTRIBUTE]))
         if step.kind is Kind.MODEL:
@@ -166,9 +166,10 @@ class TraceReader:
         if not record.is_log and _is_top(record, step):
             step.details += remainder.labels_in(record.attributes, left)
             left = [(key, value) for key, value in left if not remainder.is_only_a_label(key, value)]
-        # Numbers alone are measurements.
-        if not left or all(isinstance(value, int | float) for _, value in left):
+        # Numbers are measurements, unless they stand beside the texts of a record that no dialect knows.
+        if not left or not (texts := [(key, value) for key, value in left if not remainder.is_measure(key, value)]):
             return False
+        left = texts if step.kind or step.operation else left
         left = [(key, remainder.structure_in(value)) for key, value in left]
         infer_model_call(step, left, is_log=record.is_log)
         step.details += tuple(piece for key, value in left for piece in remainder.pieces_of(key, value))
@@ -180,8 +181,17 @@ def _is_top(record: Record, step: Step) -> bool:
     return not record.parent_id or record.remote_parent or bool(step.run_id)
 
 
-def _looks_like_genai(record: Record) -> bool:
-    names = "\n".join([*record.attributes, record.name if record.is_log else ""])
+def _note_unknown_dialect(record: Record, step: Step) -> None:
+    """Any span may bear a conversation's id or a label, so those are no sign of a call."""
+    labels = {item.name for item in step.details if isinstance(item, Detail) and item.topic is Topic.LABEL}
+    keys = sorted(record.attributes.keys() - labels - _OF_ANY_SPAN)
+    if _looks_like_genai(record, keys):
+        keys = keys[:_MAX_KEYS_REPORTED]
+        step.note(Loss.UNKNOWN_DIALECT, ", ".join([record.name, *keys] if record.is_log else keys))
+
+
+def _looks_like_genai(record: Record, keys: Iterable[str]) -> bool:
+    names = "\n".join([*keys, record.name if record.is_log else ""])
     return bool((_remembered_search if len(names) < 1000 else _LOOKS_LIKE_GENAI.search)(names))
 
 

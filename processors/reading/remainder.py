@@ -41,6 +41,7 @@ _LABELS = frozenset(
         *("session.id", "user.id", "gen_ai.conversation.id"),
     }
 )
+_COUNT = re.compile("token|usage|cost|count", re.IGNORECASE)
 _MAX_LABEL_CHARS = 128
 # A label with this many words may be something that was said, so it stays in the remainder too.
 _WORDS_OF_A_PHRASE = 3
@@ -137,6 +138,10 @@ def _is_label(key: str, value: Json) -> bool:
 
 def is_only_a_label(key: str, value: Json) -> bool:
     return _is_label(key, value) and not (isinstance(value, str) and has_words(value, _WORDS_OF_A_PHRASE))
+
+
+def is_measure(key: str, value: Json) -> bool:
+    return isinstance(value, int | float) and (not names_content(key) or bool(_COUNT.search(key)))
 
 
 def resource_labels(resource: Mapping[str, Json]) -> tuple[Detail, ...]:

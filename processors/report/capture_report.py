@@ -74,6 +74,7 @@ class TimelineStep(Struct):
     started_at: Annotated[str, Meta(pattern=TIMESTAMP_PATTERN)]
     duration_ms: float
     failed: bool
+    start_ms: Annotated[float | None, Meta(description="Since the start of the first step.")] = None
 
 
 class TokenUsage(Struct):

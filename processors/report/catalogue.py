@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from otel_bridge.processors.model.contract import MAX_DOCUMENT_BYTES, MAX_EVENTS, MAX_TEXT_CHARS, shorten
-from otel_bridge.processors.model.steps import Loss, Step
+from otel_bridge.processors.model.steps import Loss, Step, Topic
 from otel_bridge.processors.report.capture_report import Finding, Severity
 
 CONTENT_OFF = "content_not_captured"
@@ -22,8 +22,12 @@ RAISED_LIMITS = _RAISE_COUNT | _RAISE_EVENTS
 _HOW_TO_GET_TELEMETRY = (
     "Record its model calls, which needs no instrumentation: `otel-bridge run --record-model -- COMMAND`. "
     "Or instrument a Python agent: `pip install opentelemetry-distro opentelemetry-exporter-otlp` and the "
-    "instrumentation of its model client, such as opentelemetry-instrumentation-openai-v2, then "
+    "instrumentation of its model client, such as opentelemetry-instrumentation-genai-openai, then "
     "`otel-bridge run --capture-content -- opentelemetry-instrument python agent.py`."
+)
+FIX_FOR_AGENT_SPANS_ALONE = (
+    "The agent's own spans arrived, so it may have stopped before its first model call. If it did call a model, "
+    "record that too: `otel-bridge run --record-model -- COMMAND`."
 )
 
 
@@ -44,6 +48,9 @@ class FindingKind:
 FINDINGS: dict[str, FindingKind] = {
     # Content that did not arrive.
     CONTENT_OFF: FindingKind("{emitter} sent {count} span(s) without their content: {details}."),
+    "content_left_out": FindingKind(
+        "Content is on, yet {count} span(s) lack {details}. A call that failed or was cancelled may record none."
+    ),
     Loss.BY_REFERENCE.value: FindingKind(
         "Content was uploaded elsewhere and only referred to, in {details}. References are never opened.",
         "Unset OTEL_INSTRUMENTATION_GENAI_COMPLETION_HOOK and set "
@@ -88,12 +95,51 @@ FINDINGS: dict[str, FindingKind] = {
     ),
     Loss.NOT_OBSERVABLE.value: FindingKind("Not observable: {details}"),
     # Content that arrived, and was not understood.
+    Topic.UNREAD.value: FindingKind(
+        "{count} record(s) hold content that no reader took, in {details}. It is in `unread_content` events.",
+        "Read those events. To have it read as messages and calls, send it in the OpenTelemetry GenAI conventions.",
+        lowers_status=True,
+    ),
+    "content_inferred": FindingKind(
+        "{count} model call(s) were read by the shape of their values, from keys that no reader knows.",
+        severity="notice",
+    ),
     Loss.UNKNOWN_DIALECT.value: FindingKind(
         "{count} record(s) look like GenAI telemetry in a dialect that otel-bridge can't read. Keys: {details}.",
         "Switch the emitter to the OpenTelemetry GenAI conventions, or add a dialect for these keys.",
         explains_absence=True,
     ),
+    # Accounts that had to be weighed.
+    "accounts_differ": FindingKind(
+        "{count} record(s) tell of a call otherwise than the account that leads.",
+        "Read the other versions in `other_version` events and in the attribute `otel.other_versions`.",
+        "notice",
+    ),
+    "witnesses_disagree": FindingKind(
+        "The agent's telemetry differs from the model calls that the bridge recorded: {details}.",
+        "Trust the recorded calls, which lead. Both versions are in the events.",
+    ),
+    "run_repeated": FindingKind(
+        "The agent started over with the same input {count} time(s). Each conversation is in the events, whole.",
+        "Use a new run id each time that the agent is run.",
+        "notice",
+    ),
+    "matching_limit": FindingKind(
+        "For {count} record(s) there were too many candidates to find {details}. Nothing is lost, but something may "
+        "be told twice or paired wrongly.",
+        "Have the emitter send call ids and response ids.",
+    ),
     # Records that did not arrive, or not in time.
+    "tools_not_observed": FindingKind(
+        "No tool's own run was seen. The {count} call(s) are known from the model's replies, and their results from "
+        "what the agent sent the model afterwards.",
+        "To see what the tools really did, instrument them too.",
+        "notice",
+    ),
+    "calls_not_followed": FindingKind(
+        "The model asked for {count} call(s) whose result it was never sent, so whether they ran is not known.",
+        "To see what the tools really did, instrument them too.",
+    ),
     "no_telemetry": FindingKind(
         "No telemetry arrived for this run, so nothing is known of it.",
         f"{_HOW_TO_GET_TELEMETRY} If it has telemetry already, check that it exports OTLP to this bridge, passes the "

@@ -89,7 +89,8 @@ def _status(transcript: Transcript, findings: Sequence[Finding]) -> CaptureStatu
     is_lowered = any(finding.is_gap and FINDINGS[finding.id].lowers_status for finding in findings)
     if not is_lowered and not any(fact.missing for fact in facts):
         return "captured"
-    return "partial" if any(_content_of(fact) and not fact.missing for fact in facts) else "missing"
+    has_some = any(_content_of(fact) and not fact.missing for fact in facts)
+    return "partial" if has_some or any(record.is_gap for record in transcript.unread) else "missing"
 
 
 def _content_of(fact: Fact) -> str | None:
@@ -143,7 +144,8 @@ def _verdict(captured: int, recovered: int, missing: int) -> Verdict:
 
 def _timeline(transcript: Transcript) -> Iterator[TimelineStep]:
     names = {invocation.span: invocation.call.data["name"] for invocation in transcript.invocations}
-    for node in sorted(transcript.agents + transcript.models + transcript.tools, key=lambda node: node.start_ns):
+    nodes = sorted(transcript.agents + transcript.models + transcript.tools, key=lambda node: node.start_ns)
+    for node in nodes:
         step = node.step
         name = names.get(node) or (step.model if step.kind is Kind.MODEL else "") or step.name
         yield TimelineStep(
@@ -154,4 +156,5 @@ def _timeline(transcript: Transcript) -> Iterator[TimelineStep]:
             started_at=timestamp(node.start_ns),
             duration_ms=round((node.end_ns - node.start_ns) / 1e6, 3),
             failed=step.error is not None,
+            start_ms=round((node.start_ns - nodes[0].start_ns) / 1e6, 3),
         )

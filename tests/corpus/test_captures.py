@@ -46,7 +46,11 @@ def test_the_report_names_the_emitter_and_raises_no_false_alarm(replayed):
     expected = set()
     if not capture.meta["content"]:
         expected = {"content_not_captured", *([Loss.LEAK.value] if capture.meta["emitter"] in LEAKY else [])}
-    assert set(finding_ids(report)) - {"run_not_ended", "argument_masked"} == expected
+    # What a framework sends beside the conversation may be left unread, but never as a gap.
+    found = {
+        each["id"] for each in report["findings"] if (each["id"], each["severity"]) != ("unread_content", "notice")
+    }
+    assert found - {"run_not_ended", "argument_masked"} == expected
     for emitter in report["emitters"]:
         assert identify(emitter["scope"], emitter["version"] or "", emitter["dialect"]).fix != identify("", "", "").fix
 

@@ -60,7 +60,8 @@ def test_a_failure_that_only_an_exception_shows_is_not_folded_into_its_retry(car
 def test_an_exception_beside_a_result_is_no_failure():
     trace = Trace()
     trace.tool(1, "ls", "c1", {}, "x", events=[("exception", THROWN)])
-    assert captured(trace) == ["call ls {}", "result ls: x"]
+    document, report = assembled(trace.exports())
+    assert (story(document), report["status"], report["warning"]) == (["call ls {}", "result ls: x"], "captured", None)
 
 
 def test_content_is_read_from_a_log_whether_in_its_body_or_its_attributes():

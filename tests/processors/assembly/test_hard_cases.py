@@ -384,7 +384,7 @@ def test_an_unknown_dialect_is_reported_with_its_keys():
     trace = Trace()
     trace.span("generate", 1, 2, {"acme.llm.prompt": "private words", "acme.llm.answer": "b"})
     _, report = run(trace)
-    assert finding_ids(report) == ["unknown_dialect"]
+    assert finding_ids(report) == ["unread_content"]
     assert "acme.llm.prompt" in report["warning"] and "private" not in json.dumps(report)
 
 

@@ -1,0 +1,97 @@
+"""What a run's events hold already, so that content which only repeats it is not told again."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from otel_bridge.processors.assembly.equivalence import wording
+from otel_bridge.processors.assembly.facts import Fact
+from otel_bridge.processors.model import event_attributes as otel
+from otel_bridge.processors.model.jsontext import Json, decoded
+
+# A shorter text may lie inside any word by chance.
+_SHORTEST_PART = 12
+# Past this many characters searched, a text counts as new. That tells more than need be, and never less.
+_SEARCH_BUDGET_CHARS = 500_000_000
+_WITH_CONTENT = (
+    *(otel.CONTENT, otel.SUBJECT, otel.SERVER, otel.SENT_CALL_ID, otel.MODEL, otel.OTHER_VERSIONS),
+    *(otel.EXECUTED_NAME, otel.EXECUTED_ARGUMENTS, otel.SHOWN_TO_MODEL, otel.TOOL_RETURNED),
+)
+
+
+def leaves_of(value: Json) -> Iterator[Json]:
+    """Its texts and numbers, also those inside text that is JSON."""
+    stack = [value]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, dict):
+            stack += item.values()
+        elif isinstance(item, list):
+            stack += item
+        elif (inner := decoded(item)) is not item:
+            stack.append(inner)
+        else:
+            yield item
+
+
+class Holdings:
+    """Each index is built when it is first needed, since most runs have nothing left over."""
+
+    def __init__(self, facts: list[Fact]) -> None:
+        self._facts = list(facts)
+        self._added: set[Json] = set()
+        self._verdicts: dict[str, bool] = {}
+        self._budget = _SEARCH_BUDGET_CHARS
+
+    def add(self, value: Json) -> None:
+        self._added.update(leaves_of(value))
+
+    def has(self, leaf: Json) -> bool:
+        return leaf in self._added or self.has_read(leaf)
+
+    def has_read(self, leaf: Json) -> bool:
+        """Among the facts that it began with: whatever its quoting and layout, and also as a part of a longer text."""
+        if leaf is None or leaf in self._leaves:
+            return True
+        text = str(leaf)
+        if text not in self._verdicts:
+            self._verdicts[text] = self._has_words(text)
+        return self._verdicts[text]
+
+    def _has_words(self, text: str) -> bool:
+        words = wording(text).split()
+        if len(words) <= 1 and self._words.issuperset(words):
+            return True
+        squeezed = "".join(words)
+        if len(squeezed) < _SHORTEST_PART and not self._words.issuperset(words):
+            return False
+        self._budget -= len(self._squeezed)
+        return self._budget > 0 and squeezed in self._squeezed
+
+    @cached_property
+    def _values(self) -> list[Json]:
+        values: list[Json] = []
+        for fact in self._facts:
+            values += fact.data.values()
+            values += [fact.attributes[name] for name in _WITH_CONTENT if name in fact.attributes]
+            if fact.node:
+                values.append(fact.node.agent)
+        return values
+
+    @cached_property
+    def _leaves(self) -> set[Json]:
+        return {value for value in self._values if isinstance(value, str)} | set(leaves_of(self._values))
+
+    @cached_property
+    def _wordings(self) -> list[str]:
+        return [wording(value) for value in self._values]
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return {word for words in self._wordings for word in words.split()}
+
+    @cached_property
+    def _squeezed(self) -> str:
+        """All texts without their spaces. An agent's answer may be its replies in a row, so those are joined too."""
+        said = (fact.data for fact in self._facts if fact.type == "message" and otel.PART not in fact.attributes)
+        in_a_row = "".join(wording(data["text"]) for data in said if data["role"] == "assistant")
+        return "\n".join([*dict.fromkeys(self._wordings), in_a_row]).replace(" ", "")
