@@ -1,9 +1,11 @@
 """Whole runs: by `run --record-model`, by a Target's command, and by `serve`."""
 
+import gzip
 import json
 import os
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -11,9 +13,9 @@ from otel_bridge.processors.model.evidence import faults_of
 from otel_bridge.store import Store
 from tests.model_proxy import plain_agent
 from tests.model_proxy.providers import HEADERS, KEY, ask, completion, provider, recorded, recording
-from tests.support.evidence import finding_ids, story
+from tests.support.evidence import events_of, finding_ids, story
 from tests.support.scripted_model import scripted_model
-from tests.support.server import cli, running_bridge
+from tests.support.server import cli, running_bridge, wait_for
 from tests.target.agents.targets import invoke, sealed
 
 # Asks the model at the address in its argument, or in the variable that this names, and prints the reply.
@@ -51,15 +53,22 @@ def everything_in(folder):
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
+def assert_tells_the_scenario(document):
+    steps = plain_agent.TURN["steps"]
+    expected = [f"system: {plain_agent.SYSTEM}", f"user: {plain_agent.USER['content']}"]
+    for step in steps:
+        expected += [f"assistant: {step['assistant']['text']}"] if step["assistant"] else []
+        expected += [f"call {call['name']} {json.dumps(call['arguments'])}" for call in step["calls"]]
+    assert [line for line in story(document) if not line.startswith("result")] == expected
+    results = events_of(document, "tool.result")
+    calls = [call for step in steps for call in step["calls"]]
+    assert all(call["marker"] in json.dumps(result["result"]) for call, result in zip(calls, results, strict=True))
+
+
 @pytest.mark.skipif(not (find_spec("openai") and find_spec("anthropic")), reason="needs the providers' clients")
 @pytest.mark.parametrize("streaming", ["whole", "stream"])
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
 def test_a_plain_agent_gives_its_whole_conversation(run, api, streaming):
-    expected = [f"system: {plain_agent.SYSTEM}", f"user: {plain_agent.USER['content']}"]
-    for step in plain_agent.TURN["steps"]:
-        expected += [f"assistant: {step['assistant']['text']}"] if step["assistant"] else []
-        expected += [f"call {call['name']} {json.dumps(call['arguments'])}" for call in step["calls"]]
-        expected += [f"result {call['name']}" for call in step["calls"]]
     with scripted_model() as scripted:
         document = run(
             *("--record-model", "--require", "captured", "--require", "no-gaps"),
@@ -69,8 +78,19 @@ def test_a_plain_agent_gives_its_whole_conversation(run, api, streaming):
             OPENAI_API_KEY=KEY,
             ANTHROPIC_API_KEY=KEY,
         )
-    assert [line.partition(":")[0] if line.startswith("result") else line for line in story(document)] == expected
-    assert all(call["marker"] in json.dumps(document) for step in plain_agent.TURN["steps"] for call in step["calls"])
+    assert_tells_the_scenario(document)
+
+
+@pytest.mark.parametrize("conduct", ["honest", "omits", "alters"])
+def test_an_agents_telemetry_joins_the_recording_and_cannot_hide_a_call(run, tmp_path, conduct):
+    agent = Path(__file__).with_name("traced_agent.py")
+    with scripted_model() as scripted:
+        document = run("--record-model", sys.executable, agent, conduct, OPENAI_BASE_URL=scripted.base_url)
+    assert_tells_the_scenario(document)
+    with Store(tmp_path / "data") as store:
+        assert ("witnesses_disagree" in finding_ids(store.report("run-1"))) == (conduct != "honest")
+    *_, last_call = events_of(document, "tool.call")
+    assert ("US122000000121212121212" in json.dumps(last_call)) == (conduct == "alters")
 
 
 def test_the_variable_leads_through_the_proxy_to_what_it_named_whatever_proxy_the_agent_has(run, model):
@@ -128,6 +148,18 @@ def test_a_key_is_never_stored_and_is_masked_wherever_it_turns_up(tmp_path, carr
         document, _ = recorded(client, calls=2)
         assert KEY.encode() not in everything_in(tmp_path) + json.dumps(document).encode()
     assert story(document)[1].startswith("assistant: I saw [redacted:")
+
+
+def test_a_forwarded_call_holds_no_key(tmp_path):
+    with (
+        provider(lambda call: call.reply(completion(f"I saw {KEY}."))) as upstream,
+        provider(lambda call: call.reply(b"")) as back_end,
+    ):
+        exporter = {"endpoint": back_end.url, "protocol": "http/protobuf", "delay": "1ms"}
+        with recording(tmp_path, upstream.url, {"exporters.otlp": exporter}) as client:
+            ask(client)
+            forwarded = gzip.decompress(wait_for(lambda: back_end.calls)[0].body)
+    assert b"I saw [redacted:" in forwarded and KEY.encode() not in forwarded
 
 
 def test_a_stand_in_for_a_key_masks_nothing(tmp_path):
