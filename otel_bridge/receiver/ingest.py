@@ -140,10 +140,15 @@ class Ingest:
         return _Prepared(outcome, batches, outgoing)
 
     def _commit(self, prepared: Sequence[_Prepared]) -> None:
-        batches = [batch for one in prepared for batch in one.batches]
+        # One row for each trace, however many of the exports hold some of it.
+        batches: dict[str, Batch] = {}
+        for batch in (batch for one in prepared for batch in one.batches):
+            if earlier := batches.get(batch.key):
+                batch = Batch(batch.key, earlier.steps + batch.steps, earlier.learned | batch.learned)
+            batches[batch.key] = batch
         outgoing = [part for one in prepared for part in one.outgoing]
         if batches or outgoing:
-            self._store.write(batches, outgoing)
+            self._store.write(list(batches.values()), outgoing)
 
 
 def _refused(origin: Origin, reason: str) -> Record:
