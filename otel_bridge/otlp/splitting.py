@@ -1,31 +1,31 @@
 """Divides an export's records among smaller exports, without reading their content."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache
 from itertools import islice
 from typing import Any
 
 import msgspec
-from google.protobuf.descriptor_pb2 import DescriptorProto
 from google.protobuf.message import DecodeError
 from msgspec.structs import replace
 
 from otel_bridge.otlp import wire_json
 from otel_bridge.otlp.exports import Export, Group, Signal, UndecodableError, add_group, counted_groups
-from otel_bridge.otlp.protos import REQUESTS, message_classes
+from otel_bridge.otlp.protos import RECORDS, REQUESTS
+from otel_bridge.otlp.wire_protobuf import parse_leniently
 
+_TRACE_ID_TAG = b"\n\x10"
 # Is given each record's trace id, and gives the number of each one's share.
 Deal = Callable[[list[Hashable]], Sequence[int]]
 
 
 def split(export: Export, deal: Deal) -> dict[int, Export]:
-    """The shares by their numbers. Raises UndecodableError, also for damage that `decode` could get round."""
+    """The shares by their numbers. Raises UndecodableError, also for some damage that `decode` gets round."""
     groups = _json_outline(export) if export.is_json else _protobuf_outline(export)
+    every = [record for group in groups for record in group.messages]
     if export.is_json:
-        trace_ids = [wire_json.ids_of(record).trace_id for group in groups for record in group.messages]
+        numbers = deal([wire_json.ids_of(record).trace_id for record in every])
     else:
-        trace_ids = [record.trace_id for group in groups for record in group.messages]
-    numbers = deal(list(trace_ids))
+        numbers = deal([_protobuf_trace_id(export.signal, record) for record in every])
     if len(set(numbers)) <= 1:
         return {numbers[0] if numbers else 0: export}
     shares: dict[int, list[Group]] = {}
@@ -55,33 +55,29 @@ def pieces(signal: Signal, body: bytes, max_bytes: int) -> Iterator[bytes]:
         yield from pieces(signal, part, max_bytes)
 
 
-def _keep_trace_id(message: DescriptorProto) -> None:
-    """The rest is then unknown fields, which protobuf carries along unparsed."""
-    if message.name in ("Span", "LogRecord", "Resource", "InstrumentationScope"):
-        kept = [field for field in message.field if field.name == "trace_id"]
-        del message.field[:]
-        message.field.extend(kept)
-
-
-@cache
-def _outline_type(signal: Signal) -> Any:
-    return message_classes(_keep_trace_id)(REQUESTS[signal].DESCRIPTOR.full_name)
-
-
 def _protobuf_outline(export: Export) -> list[Group]:
     try:
-        request = _outline_type(export.signal).FromString(export.body)
+        request = parse_leniently(REQUESTS[export.signal], export.body)
     except DecodeError:
         raise UndecodableError("the body is damaged") from None
     return [Group(resource, scope, list(records)) for resource, scope, records in counted_groups(request, export)]
 
 
+def _protobuf_trace_id(signal: Signal, record: bytes) -> bytes:
+    # Encoders write a span's trace id first, so it needs no parsing. Workers can't share this work.
+    if signal == "traces" and record.startswith(_TRACE_ID_TAG):
+        return record[len(_TRACE_ID_TAG) : len(_TRACE_ID_TAG) + 16]
+    try:
+        return bytes(parse_leniently(RECORDS[signal], record).trace_id)
+    except DecodeError:
+        return b""
+
+
 def _protobuf_body(signal: Signal, groups: list[Group]) -> bytes:
-    request = _outline_type(signal)()
+    request = parse_leniently(REQUESTS[signal], b"")
     for group in groups:
         add_group(request, signal, *group)
-    body: bytes = request.SerializeToString()
-    return body
+    return bytes(request.SerializeToString())
 
 
 def _json_outline(export: Export) -> list[Group]:
