@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
 from otel_bridge.processors.masking.scope import runs_named
 from otel_bridge.processors.model.ids import is_run_id
 from otel_bridge.store import outbox
@@ -93,7 +95,7 @@ class Writer:
         self, batches: Sequence["Batch"], outgoing: Sequence[outbox.Outgoing], reservation: Reservation | None = None
     ) -> tuple[bool, bool]:
         """Whether it was stored, as it is unless its reserved id was taken; and whether it left a sweep or a purge."""
-        write = self._prepare(batches, outgoing, reservation)
+        write = self._prepare(_one_for_each_key(batches), outgoing, reservation)
         self._groups.commit(write, {""} if self._database.has_one_writer else write.names)
         return not write.is_refused, write.leaves_work
 
@@ -235,6 +237,16 @@ class _Insertion:
         outbox.add(self._connection, item, forwarded.body, self._now)
         for scope in {self._scopes.scope_of(name) for name in (item.trace, *item.run_ids)}:
             self._scopes.ensure_swept(item.trace, scope, forwarded.swept_for)
+
+
+def _one_for_each_key(batches: Sequence["Batch"]) -> list["Batch"]:
+    """Exports that arrive together mostly continue the same few traces, and each chunk has a fixed cost."""
+    merged: dict[str, Batch] = {}
+    for batch in batches:
+        if earlier := merged.get(batch.key):
+            batch = replace(earlier, steps=earlier.steps + batch.steps, learned=earlier.learned | batch.learned)
+        merged[batch.key] = batch
+    return list(merged.values())
 
 
 def _runs_of(batch: "Batch") -> set[str]:

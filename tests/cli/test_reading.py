@@ -1,17 +1,23 @@
 """`runs`, `show` and `report`."""
 
+import gzip
 import json
 import os
+import shutil
 import socket
+import subprocess
 
 import pytest
 from click.testing import CliRunner
 
 from otel_bridge.cli import main
+from otel_bridge.store import Store
 from otel_bridge.tokens import default_data_dir
 from tests.inspector import runs
+from tests.store.test_released import RELEASED
 from tests.support import corpus
-from tests.support.server import cli, running_bridge
+from tests.support.evidence import store_exports
+from tests.support.server import COMMAND, cli, running_bridge
 from tests.support.telemetry import Trace, fake_github_token, traces_body
 
 
@@ -180,3 +186,49 @@ def test_output_that_is_not_utf_8_still_gets_the_whole_transcript(tmp_path):
     files = saved(tmp_path, runs.conversation("run-1", [], question="家賃", answer="The end."))
     done = cli("show", *files, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert done.returncode == 0 and "The end." in done.stdout
+
+
+def test_delete_and_backup_act_on_what_runs_lists_or_ask_which(tmp_path):
+    home = default_data_dir()
+    with Store(home) as own, Store(home / "targets" / "target-a") as of_target:
+        store_exports(of_target, runs.clean("run-its") + runs.clean("run-twice"))
+        assert invoke("backup", tmp_path / "copy").exit_code == 0
+        assert ids("--data-dir", tmp_path / "copy") == ids() == ["run-twice", "run-its"]
+        store_exports(own, runs.clean("run-twice"))
+    for arguments in (["backup", tmp_path / "other"], ["delete", "run-its", "run-twice"]):
+        done = invoke(*arguments)
+        assert done.exit_code == 1 and "Choose with --target" in done.output
+    assert invoke("delete", "run-its").stdout == "Deleted run-its.\n"
+    assert ids() == ["run-twice", "run-twice"] and not (tmp_path / "other").exists()
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_folder_that_cannot_be_written_to_is_read_and_backed_up(tmp_path, is_released):
+    (folder := tmp_path / "data").mkdir()
+    if is_released:
+        (folder / "evidence.db").write_bytes(gzip.decompress((RELEASED / "0.1.0.db.gz").read_bytes()))
+    else:
+        with Store(folder) as store:
+            store_exports(store, runs.clean("run-live"))
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    for path in (*before, folder):
+        path.chmod(0o500)
+    # Modes don't hold root back, but for a process that gives that right up.
+    prefix = ["setpriv", "--bounding-set", "-dac_override"] if os.geteuid() == 0 else []
+    if prefix and not shutil.which("setpriv"):
+        pytest.skip("needs setpriv, or a user other than root")
+    for arguments in (["runs"], ["show", "run-live"], ["backup", tmp_path / "copy"]):
+        done = subprocess.run([*prefix, *COMMAND, *arguments, "--data-dir", folder], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    assert "run-live" in ids("--data-dir", tmp_path / "copy")
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_files_that_hold_evidence_are_private_also_over_an_existing_file(tmp_path):
+    with Store(tmp_path / "data") as store:
+        store_exports(store, runs.clean())
+        (page := tmp_path / "run.html").touch(0o644)
+        invoke("report", "latest", "--html", page, "--data-dir", tmp_path / "data")
+        invoke("backup", tmp_path / "copy", "--data-dir", tmp_path / "data")
+        assert "run-clean" in page.read_text(encoding="utf-8") and (tmp_path / "copy" / "evidence.db").exists()
+        assert [path for path in tmp_path.rglob("*") if path.stat().st_mode & 0o077] == []

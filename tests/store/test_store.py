@@ -3,10 +3,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from otel_bridge.processors.masking.batches import Batch
+from otel_bridge.processors.model.steps import Loss, Note, notice
 from otel_bridge.store import RunFilter, Store, StoreError
 from otel_bridge.store.retention import stored_bytes
+from otel_bridge.store.scoping import now_ms
+from tests.store.runs import batches_of, count, listed, with_call
+from tests.support import corpus
 from tests.support.disk import everything_stored
-from tests.support.evidence import finding_ids, store_exports, story
+from tests.support.evidence import converted, finding_ids, store_exports, story
 from tests.support.telemetry import Trace, assistant, fake_password, traces_body, user
 
 
@@ -14,21 +19,6 @@ from tests.support.telemetry import Trace, assistant, fake_password, traces_body
 def store(location):
     with Store(location) as store:
         yield store
-
-
-def count(store, table):
-    with store.database.read() as connection:
-        return connection.value(f"SELECT count(*) FROM {table}")
-
-
-def with_call(run_id, output="ok"):
-    trace = Trace(run_id)
-    trace.tool(1, "read\0", "c1", {}, output)
-    return trace
-
-
-def listed(store):
-    return [summary["run_id"] for summary in store.list_runs().runs]
 
 
 def test_a_store_from_a_newer_release_is_refused(store, location):
@@ -125,12 +115,98 @@ def test_the_list_follows_a_run_as_it_changes(store):
     assert len(store.list_runs(RunFilter(tool="read\0")).runs) == 1
 
 
-def test_a_damaged_run_stays_in_the_list_and_costs_no_other(store):
-    store_exports(store, with_call("run-1").exports())
-    with store.database.write() as connection:
-        connection.execute("UPDATE chunks SET body = ?", b"damaged")
-    store_exports(store, with_call("run-2").exports())
-    assert [(run["run_id"], run["status"]) for run in store.list_runs().runs] == [
-        ("run-2", "captured"),
-        ("run-1", "unknown"),
-    ]
+def test_the_store_and_a_conversion_give_the_same_evidence_of_every_capture():
+    with Store(None) as store:
+        for number, name in enumerate(corpus.CAPTURES):
+            exports = corpus.load(name).exports
+            store_exports(store, exports, f"run-{number}")
+            for run_id, run in converted(exports, f"run-{number}", store.key).items():
+                assert store.read(run_id) == (run.document, run.report), name
+                store.delete(run_id)
+
+
+@pytest.mark.parametrize("names_the_run", [True, False])
+def test_a_late_record_revives_no_deleted_run_and_is_not_kept(store, location, names_the_run):
+    trace = with_call("run-1")
+    store.reserve("run-1", "owner")
+    store_exports(store, trace.exports())
+    store.seal("run-1")
+    store.delete("run-1")
+    trace.tool(2, "pay", "c2", {}, "came too late")
+    store_exports(store, with_call("run-1", "came too late").exports() if names_the_run else [])
+    store_exports(store, [("traces", traces_body([span for span in trace.spans if "pay" in span[1].name]))])
+    assert (store.read("run-1"), listed(store), store.is_deleted("run-1")) == (None, [], True)
+    assert b"too late" not in everything_stored(store, location)
+    assert (listed(store), store.retain(None, 1)) == ([], 0)
+
+
+def test_retention_counts_each_run_once_and_leaves_nothing(store):
+    for number in range(5):
+        trace = with_call(f"run-{number}")
+        # A child that comes before the span that names its run belongs, for a while, to the trace's default run.
+        store_exports(store, [("traces", traces_body([span])) for span in sorted(trace.spans, key=is_root)])
+    assert store.retain(None, 1) == 5
+    assert [count(store, table) for table in ("runs", "chunks", "links", "members", "scopes")] == [0] * 5
+
+
+def is_root(scoped_span):
+    return not scoped_span[1].parent_span_id
+
+
+def test_runs_that_share_a_trace_are_read_sealed_and_deleted_apart(store, location):
+    shared = Trace()
+    with Store(location) as replica:
+        for number in range(12):
+            shared.spans.clear()
+            top = shared.span("case", 1, 5, {"aibeat.run_id": f"run-{number}"})
+            shared.chat(2, [user("shared words")], assistant(f"only {number}."), parent=top)
+            store_exports((store, replica)[number % 2], [("traces", traces_body(shared.spans))])
+            assert story(store.read(f"run-{number}")[0])[-1] == f"assistant: only {number}."
+            store.seal(f"run-{number}")
+        assert "late_records" not in finding_ids(store.report("run-3"))
+        replica.keep_newest(2)
+    assert listed(store) == ["run-11", "run-10"]
+    assert story(store.run("run-10").document) == ["user: shared words", "assistant: only 10."]
+    assert b"only 3." not in everything_stored(store, location)
+
+
+def test_a_write_that_fails_leaves_nothing_that_the_next_one_builds_on(store, monkeypatch):
+    trace = Trace("run-1")
+    trace.chat(1, [user("one")], assistant("two"))
+    trace.chat(2, [user("one"), assistant("two"), user("three")], assistant("four"))
+    exports = [("traces", traces_body([span])) for span in sorted(trace.spans, key=is_root, reverse=True)]
+    store_exports(store, exports[:1])
+    with monkeypatch.context() as failing, pytest.raises(ZeroDivisionError):
+        failing.setattr("otel_bridge.store.scoping.ScopeChanges.ensure_swept", lambda *arguments: 1 / 0)
+        store.write(batches_of(store, exports[1]))
+    store_exports(store, exports[2:] + exports[1:2])
+    document, report = store.read("run-1")
+    assert (len(story(document)), finding_ids(report)) == (4, [])
+
+
+def test_a_run_whose_only_export_was_refused_has_the_time_of_its_arrival(store):
+    store.write([Batch("run-1", [notice(Note(Loss.REFUSED, "too large"), run_id="run-1", case_id="case-7")])])
+    [summary] = store.list_runs(RunFilter(since="2020", case_id="case-7")).runs
+    assert summary["started_at"] == summary["received_at"]
+
+
+def test_a_run_and_its_case_are_found_by_the_names_that_their_telemetry_gave(store):
+    trace = Trace(root=False)
+    trace.tool(1, "read", "c1", {}, "ok")
+    names = {"aibeat.run_id": "Run 1", "aibeat.case_id": "user_task_1"}
+    store_exports(store, [("traces", traces_body(trace.spans, names))])
+    [summary] = store.list_runs(RunFilter(case_id="user_task_1")).runs
+    assert store.read("Run 1")[0]["run_id"] == summary["run_id"] and store.delete("Run 1")
+
+
+def test_a_sign_out_holds_on_every_replica_until_it_would_have_expired(store, location):
+    store.sign_outs.add("expired", now_ms() - 1)
+    store.sign_outs.add("ended", now_ms() + 60_000)
+    with Store(location) as replica:
+        assert [replica.sign_outs.has(name) for name in ("expired", "ended", "other")] == [False, True, False]
+
+
+@pytest.mark.parametrize("url", ["postgresql://app:a@b@host/db", "postgresql://app:hunter2/db", "postgres:hunter2"])
+def test_a_malformed_url_is_refused_without_quoting_it(url):
+    with pytest.raises(StoreError, match="must be postgresql://USER"):
+        Store(url)

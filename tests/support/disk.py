@@ -22,8 +22,13 @@ def _with_frames(data):
 
 
 def everything_stored(store, location):
-    """Every row unpacked; and for SQLite, every frame in its files, also in free pages and the log."""
+    """What `rows_and_files` finds once the store has finished its sweeps."""
     store.settle()
+    return rows_and_files(store, location)
+
+
+def rows_and_files(store, location):
+    """Every row unpacked; and for SQLite, every frame in its files, also in free pages and the log."""
     with store.database.read() as connection:
         tables = connection.column(_TABLES[store.database.dialect])
         cells = [cell for table in tables for row in connection.rows(f"SELECT * FROM {table}") for cell in row]
