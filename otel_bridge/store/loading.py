@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from otel_bridge.processors.assembled_run import DEFAULT_CHANNELS, DEFAULT_SOURCE, Run, split_runs
 from otel_bridge.processors.model.attribution import default_run
+from otel_bridge.processors.model.contract import CONTRACT_LIMITS, Limits
 from otel_bridge.processors.model.steps import Loss, Note, Step, notice
 from otel_bridge.redaction import Sweeper
 from otel_bridge.store.chunks import Unpacker
@@ -101,7 +102,9 @@ class StoredRun:
         """The GenAI steps in its traces that name no run."""
         return [step for trace in self.traces for step in trace.by_run[1].get(self.head.run_id, ())]
 
-    def assemble(self, source: str = DEFAULT_SOURCE, channels: Sequence[str] = DEFAULT_CHANNELS) -> Run | None:
+    def assemble(
+        self, source: str = DEFAULT_SOURCE, channels: Sequence[str] = DEFAULT_CHANNELS, limits: Limits = CONTRACT_LIMITS
+    ) -> Run | None:
         """None where all its steps have turned out to be another run's."""
         head, steps = self.head, self.steps
         if not steps:
@@ -110,7 +113,9 @@ class StoredRun:
             # As when its only export was refused. Dated 1970, it would be hidden by any filter on time.
             steps = [*steps, notice(time_ns=head.first_arrival_ms * 1_000_000)]
         sweeper = head.knowledge.sweeper
-        return Run(head.run_id, steps, strays=self.strays, source=source, channels=channels, sweeper=sweeper)
+        return Run(
+            head.run_id, steps, strays=self.strays, source=source, channels=channels, sweeper=sweeper, limits=limits
+        )
 
 
 class Loader:

@@ -162,10 +162,10 @@ class Sqlite(Database):
 
     def forget_old_rows(self) -> bool:
         """The file's own pages are overwritten as they change, so this empties the log."""
-        with self._borrowed() as connection:
-            with self._excluding(WAIT_SECONDS), _waiting(connection.driver, 0):
-                is_blocked = connection.value("PRAGMA wal_checkpoint(TRUNCATE)")
-            return not is_blocked
+        # With no patience, since no write can start while a checkpoint waits for a reader.
+        with self._borrowed() as connection, self._excluding(WAIT_SECONDS), _waiting(connection.driver, 0):
+            is_blocked = connection.value("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not is_blocked
 
     def back_up(self, path: Path) -> None:
         """Copies one moment, while the store is in use, to a new file."""

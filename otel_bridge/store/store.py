@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from otel_bridge.errors import StoreError
 from otel_bridge.private_files import make_private_folder
 from otel_bridge.processors.assembled_run import DEFAULT_CHANNELS, DEFAULT_SOURCE, Run
+from otel_bridge.processors.model.contract import CONTRACT_LIMITS, Limits
 from otel_bridge.processors.model.ids import as_run_id
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Loss, Note, notice
@@ -110,10 +111,17 @@ class Store:
         with self.database.read(snapshot=False) as connection:
             return dict(connection.rows("SELECT run_id, owner FROM runs WHERE state = 'running'"))
 
-    def seal(self, run_id: str, *, source: str = DEFAULT_SOURCE, channels: Sequence[str] = DEFAULT_CHANNELS) -> None:
+    def seal(
+        self,
+        run_id: str,
+        *,
+        source: str = DEFAULT_SOURCE,
+        channels: Sequence[str] = DEFAULT_CHANNELS,
+        limits: Limits = CONTRACT_LIMITS,
+    ) -> None:
         """Fixes the run's document as it is now. Does nothing to a run that is sealed already, or has no steps."""
         stored = self.stored(run_id)
-        if not stored or stored.head.state is State.SEALED or not (run := stored.assemble(source, channels)):
+        if not stored or stored.head.state is State.SEALED or not (run := stored.assemble(source, channels, limits)):
             return
         seal = sealing.seal_of(stored, run, source)
         summary = summarise(run.document, run.report | sealing.SEALED)

@@ -36,12 +36,12 @@ def test_on_postgresql_a_write_held_open_for_one_run_delays_no_other(postgres):
 
 
 def test_reading_takes_no_write_lock(location):
-    with Store(location) as writer:
+    with Store(location) as server, Store(location) as writer:
         store_exports(writer, with_call("run-1").exports())
         with writer.database.write() as connection:
             lock_scopes(connection, ["run-1"])
             connection.execute("UPDATE runs SET names = names")
-            with Store(location, read_only=True) as reader, Store(location) as server:
+            with Store(location, read_only=True) as reader:
                 assert listed(reader) == listed(server) == ["run-1"] and reader.read("run-1")
                 with pytest.raises(StoreUnavailableError, match="for reading"):
                     reader.delete("run-1")

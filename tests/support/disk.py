@@ -7,7 +7,7 @@ import zstandard
 
 _TABLES = {
     "sqlite": "SELECT name FROM sqlite_master WHERE type = 'table'",
-    "postgresql+psycopg": "SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'",
+    "postgresql+psycopg": "SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()",
 }
 
 

@@ -32,7 +32,8 @@ class Postgres:
         subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL, timeout=120)
 
     def start(self):
-        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        # Only the server crashes here, never the machine, so nothing needs to reach the disk.
+        options = f"-p {self.port} -c fsync=off -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
         self._run("pg_ctl", "start", "-D", "data", "-l", "log", "-w", "-o", options)
 
     def stop(self):
@@ -40,9 +41,13 @@ class Postgres:
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate", "-w")
 
     def new_database(self):
-        name = f"evidence_{next(self._names)}"
-        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "bridge", name)
-        return f"postgresql://bridge@127.0.0.1:{self.port}/{name}"
+        """The URL of an empty schema, which is far quicker to make and to remove than a database."""
+        import psycopg
+
+        url, name = f"postgresql://bridge@127.0.0.1:{self.port}/postgres", f"evidence_{next(self._names)}"
+        with psycopg.connect(url) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{url}?options=-csearch_path%3D{name}"
 
 
 @contextmanager
