@@ -116,6 +116,8 @@ _BY_SCOPE: Mapping[str, Emitter] = {
     ),
 }
 _BY_WHOLE_SCOPE: Mapping[str, Emitter] = {
+    "langgraph": Emitter("LangGraphObserver", "Give it the graph's input with observe_input()."),
+    "codex": Emitter("Codex app-server", "Give observe_codex_notification every message of the turn, from its start."),
     "ai": _VERCEL,
     "gen_ai": _VERCEL,
     "openai-agents": _switched(

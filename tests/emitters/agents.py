@@ -265,6 +265,15 @@ async def ag2(script):
         asked = await asked.ask(turn)
 
 
+async def any_agent(script):
+    from any_agent import AgentConfig, AnyAgent
+
+    config = AgentConfig(model_id=f"openai:{MODEL}", name="assistant", instructions=script.system, tools=script.tools)
+    agent = await AnyAgent.create_async("tinyagent", config)
+    for turn in script.turns:
+        await agent.run_async(turn)
+
+
 async def livekit(script):
     from livekit.agents import Agent, AgentSession, ToolError, function_tool
     from livekit.plugins.openai import LLM

@@ -27,6 +27,7 @@ OTEL, OPENINFERENCE = "opentelemetry.instrumentation.", "openinference.instrumen
 EMITTERS = {
     "ag2": (agents.ag2,),
     "anthropic-client": (agents.anthropic_loop,),
+    "any-agent": (agents.any_agent,),
     "double-instrumented": (agents.langgraph, OPENINFERENCE + "langchain", OPENINFERENCE + "openai"),
     "google-adk": (agents.google_adk,),
     "langfuse-langgraph": (agents.langgraph,),
@@ -35,6 +36,7 @@ EMITTERS = {
     "langtrace-openai": (agents.chat_loop,),
     "litellm": (agents.chat_loop,),
     "livekit": (agents.livekit,),
+    "llamaindex": (agents.llamaindex,),
     "logfire-openai": (agents.chat_loop,),
     "mlflow-openai": (agents.chat_loop,),
     "monocle-openai": (agents.chat_loop,),
@@ -59,7 +61,9 @@ EMITTERS = {
     "pydantic-ai": (agents.pydantic_ai,),
     "semantic-kernel": (agents.semantic_kernel,),
     "strands": (agents.strands,),
+    "traceai-openai": (agents.chat_loop,),
 }
+OWN_EXPORTER = ("llamaindex", "openllmetry-openai", "openllmetry-anthropic")
 
 
 def prepare(emitter, provider):
@@ -103,6 +107,12 @@ def prepare(emitter, provider):
         logfire.instrument_openai()
     elif emitter == "openlit-openai":
         importlib.import_module("openlit").init(disable_metrics=True, pricing_json=os.devnull)
+    elif emitter == "traceai-openai":
+        importlib.import_module("traceai_openai").OpenAIInstrumentor().instrument()
+    elif emitter == "llamaindex":
+        from llama_index.observability.otel import LlamaIndexOpenTelemetry
+
+        LlamaIndexOpenTelemetry(tracer_provider=provider, span_exporter=OTLPSpanExporter()).start_registering()
     elif emitter == "livekit":
         importlib.import_module("livekit.agents.telemetry").set_tracer_provider(provider)
     elif emitter == "langtrace-openai":
@@ -167,7 +177,7 @@ def main(emitter, scenario):
     if emitter not in ("logfire-openai", "mlflow-openai", "monocle-openai"):
         trace.set_tracer_provider(provider)
         _logs.set_logger_provider(logs)
-    if not emitter.startswith("langfuse") and emitter not in ("openllmetry-openai", "openllmetry-anthropic"):
+    if not emitter.startswith("langfuse") and emitter not in OWN_EXPORTER:
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     decorate, arguments = prepare(emitter, provider)
     agent, *modules = EMITTERS[emitter]

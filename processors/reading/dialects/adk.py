@@ -12,6 +12,13 @@ _PREFIX = "gcp.vertex.agent."
 REQUEST, RESPONSE = f"{_PREFIX}llm_request", f"{_PREFIX}llm_response"
 _ARGUMENTS, _RESULT = f"{_PREFIX}tool_call_args", f"{_PREFIX}tool_response"
 MARKERS = frozenset({REQUEST, f"{_PREFIX}event_id"})
+READS = {
+    Kind.MODEL: (REQUEST, RESPONSE),
+    Kind.TOOL: (_ARGUMENTS, _RESULT),
+    # The span that merges parallel results has only stand-ins there.
+    Kind.OTHER: (TOOL, "gen_ai.tool.description", _ARGUMENTS),
+}
+NO_CONTENT = (f"{_PREFIX}*_id",)
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
@@ -29,7 +36,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
             )
             fill_tool(step, get(CALL_ID), get(TOOL), arguments, outcome)
     elif REQUEST in attributes and claim(step, Kind.MODEL) is Kind.MODEL:
-        fill_request(step, read_json(get(REQUEST), step, REQUEST), REQUEST)
+        fill_request(step, read_json(get(REQUEST), step, REQUEST), REQUEST, histories)
         response = read_json(get(RESPONSE), step, RESPONSE)
         if code := object_of(response).get("error_code"):
             step.error = text_of(response.get("error_message") or code)

@@ -18,6 +18,7 @@ from otel_bridge.processors.reading.payloads import (
 
 NAME = "adk"
 MARKERS = frozenset({"gcp.vertex.agent"})
+NO_CONTENT = ("gcp.vertex.agent.*_id", "gen_ai.compaction.*")
 _OUTCOMES: dict[str | None, Outcome] = {
     '{"error":"This tool call requires confirmation, please approve or reject."}': "paused",
     '{"error":"This tool call is rejected."}': "denied",

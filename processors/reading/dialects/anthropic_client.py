@@ -5,8 +5,9 @@ from otel_bridge.processors.model.steps import Loss, Step
 from otel_bridge.processors.reading.payloads import Histories
 
 NAME = "anthropic-client"
-_TRUNCATED = "anthropic.content.truncated"
-MARKERS = frozenset({_TRUNCATED})
+_TRUNCATED, _STOP = "anthropic.content.truncated", "anthropic.message.stop_reason"
+MARKERS = frozenset({_TRUNCATED, _STOP})
+NO_CONTENT = (_TRUNCATED, _STOP)
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:

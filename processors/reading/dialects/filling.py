@@ -18,6 +18,7 @@ from otel_bridge.processors.model.steps import (
     is_captured,
 )
 from otel_bridge.processors.reading.payloads import (
+    Histories,
     Object,
     closing_text,
     is_placeholder,
@@ -104,15 +105,16 @@ def call_arguments(wrapper: Json) -> Json:
     return {"_unparsed": positional, **keywords}
 
 
-def fill_request(step: Step, request: Json, key: str) -> None:
+def fill_request(step: Step, request: Json, key: str, histories: Histories | None = None) -> None:
     """From a provider's request in the attribute `key`."""
     if is_placeholder(request) or request == {}:
         return
-    if (read := read_request(request)) is None:
+    if (read := read_request(request, histories)) is None:
         step.note(Loss.UNKNOWN_DIALECT, key)
         return
     fold_in(step, system=read.system, input=read.input)
     add_details(step, read.tools)
+    keep_unread(step, key, read.rest)
     step.model = step.model or text_of(object_of(request).get("model"))
 
 
@@ -124,8 +126,15 @@ def fill_response(step: Step, response: Json, key: str) -> None:
         step.note(Loss.UNKNOWN_DIALECT, key)
         return
     fold_in(step, output=read.output)
+    keep_unread(step, key, read.rest)
     step.response_id, step.model = step.response_id or read.id, step.model or read.model
     fill_usage(step, object_of(read.usage))
+
+
+def keep_unread(step: Step, key: str, rest: Json) -> None:
+    """For a key that is declared as read: the part of its value that was not."""
+    if rest:
+        step.details += (Detail(Topic.UNREAD, key, dump(rest)),)
 
 
 def add_details(step: Step, details: tuple[Item, ...]) -> None:

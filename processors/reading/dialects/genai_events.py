@@ -29,6 +29,10 @@ ROLES: dict[str, Role] = {
     "gen_ai.tool.message": "tool",
 }
 MARKERS = frozenset({CHOICE, *ROLES})
+_EVENT_KEYS = ("content", "message", "message.content", "tool_calls", "role", "id", "gen_ai.event.content")
+_EVENTS = tuple(f"{name}/{key}" for name in MARKERS for key in _EVENT_KEYS)
+READS = {Kind.FRAGMENT: ("(body)",), Kind.MODEL: _EVENTS, Kind.AGENT: _EVENTS}
+NO_CONTENT = ("CHAT_MESSAGE_INDEX", f"{CHOICE}/finish_reason", f"{CHOICE}/index")
 # Azure's clients, and Semantic Kernel for .NET, put the body in this attribute.
 _BODY = "gen_ai.event.content"
 _BODY_KEYS = frozenset({"content", "message", "message.content", "tool_calls"})

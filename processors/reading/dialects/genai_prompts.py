@@ -27,7 +27,6 @@ from otel_bridge.processors.reading.payloads import (
     read_json,
     read_message,
     read_response,
-    read_tools,
     text_of,
 )
 
@@ -39,6 +38,14 @@ _OWN = frozenset(
     {PROMPT, COMPLETION, *(f"{key}.0.{field}" for key in (PROMPT, COMPLETION) for field in ("role", "content"))}
 )
 MARKERS = _OWN | {*_EVENTS, OPERATION, MODEL, RESPONSE_MODEL, "llm.request.type"}
+_FIELDS = ("role", "content", "tool_call_id", "tool_calls.*", "function_call.*")
+READS = {
+    Kind.MODEL: (
+        *(f"{key}.[0-9]*.{field}" for key in (PROMPT, COMPLETION) for field in _FIELDS),
+        *(f"{prefix}*" for prefix in _FUNCTIONS),
+    )
+}
+NO_CONTENT = (f"{COMPLETION}.*.finish_reason",)
 _BLOCK_KEYS = {
     "text": {"type", "text", "cache_control", "citations"},
     "tool_result": {"type", "tool_use_id", "content", "is_error", "cache_control"},
@@ -49,6 +56,9 @@ _MEDIA = ("image", "image_url", "document", "file", "input_audio")
 
 def read(record: Record, step: Step, histories: Histories) -> None:
     attributes = record.attributes
+    for prefix in _FUNCTIONS:
+        if f"{prefix}0.name" in attributes or record.dropped_attributes:
+            add_details(step, histories.read_decoded_tools(numbered(attributes, prefix)))
     is_read = is_whole(step) and _OWN.isdisjoint(attributes)
     if is_read or record.is_log or step.kind is Kind.TOOL or (step.operation and not step.kind):
         return
@@ -57,12 +67,9 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         return
     fill_history(record, step, histories, f"{PROMPT}.", _read_prompt)
     fold_in(step, output=_read_completions(numbered(attributes, f"{COMPLETION}.")))
-    for prefix in _FUNCTIONS:
-        if f"{prefix}0.name" in attributes:
-            add_details(step, read_tools(numbered(attributes, prefix)))
     for source in (attributes, *(event.attributes for event in record.events if event.name in _EVENTS)):
         if PROMPT in source:
-            fill_request(step, read_json(source[PROMPT], step, PROMPT), PROMPT)
+            fill_request(step, read_json(source[PROMPT], step, PROMPT), PROMPT, histories)
         if COMPLETION in source:
             # JSON that is no response is what the model wrote.
             response = read_json(source[COMPLETION], step, COMPLETION)

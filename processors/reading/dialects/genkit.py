@@ -37,7 +37,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     given, outcome = (read_encoded(get(key), step, key) for key in (_INPUT, _OUTPUT))
     if step.kind is Kind.MODEL:
         step.model = name
-        fill_request(step, given, _INPUT)
+        fill_request(step, given, _INPUT, histories)
         _read_reply(step, outcome)
     elif step.kind is Kind.AGENT:
         step.agent = name

@@ -51,7 +51,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         return
     if record.name == _MODEL or component.endswith("Generator"):
         if claim(step, Kind.MODEL) is Kind.MODEL:
-            _read_model(record, step, _COMPONENT if component else _MODEL)
+            _read_model(record, step, histories, _COMPONENT if component else _MODEL)
     elif record.name == _TOOL and claim(step, Kind.TOOL) is Kind.TOOL:
         result = make_result(get(_CALL_ID), get(_TOOL_NAME), get(f"{_TOOL}.output"), is_error=_has_failed(record))
         fill_tool(step, get(_CALL_ID), get(_TOOL_NAME), get(f"{_TOOL}.input"), result)
@@ -77,12 +77,12 @@ def _has_failed(record: Record) -> bool:
     return record.attributes.get("haystack.tool.error") is True
 
 
-def _read_model(record: Record, step: Step, prefix: str) -> None:
+def _read_model(record: Record, step: Step, histories: Histories, prefix: str) -> None:
     asked, answered = f"{prefix}.input", f"{prefix}.output"
     request, response = (read_json(record.attributes.get(key), step, key) for key in (asked, answered))
     if isinstance(request, dict):
         request = {**request, "tools": _definitions(request.get("tools"))}
-    fill_request(step, request, asked)
+    fill_request(step, request, asked, histories)
     if (replies := object_of(response).get("replies")) is None:
         fill_response(step, response, answered)
         return

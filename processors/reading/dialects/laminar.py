@@ -49,7 +49,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     # An LLM span with no model and no content only wraps the real one, for its cost.
     elif get(_KIND) == "LLM" and (get(_INPUT) or get(_OUTPUT)) and claim(step, Kind.MODEL) is Kind.MODEL:
         request, response = (read_encoded(get(key), step, key) for key in (_INPUT, _OUTPUT))
-        fill_request(step, request, _INPUT)
+        fill_request(step, request, _INPUT, histories)
         fill_response(step, response, _OUTPUT)
 
 

@@ -17,10 +17,10 @@ from otel_bridge.processors.reading.dialects.filling import (
 )
 from otel_bridge.processors.reading.payloads import (
     Histories,
+    first_of,
     object_of,
     read_json,
     read_response,
-    read_tools,
     text_of,
 )
 from otel_bridge.processors.reading.payloads.langchain_messages import tool_result
@@ -29,6 +29,13 @@ NAME = "langfuse"
 _PREFIX = "langfuse.observation."
 KIND, INPUT, OUTPUT = f"{_PREFIX}type", f"{_PREFIX}input", f"{_PREFIX}output"
 MARKERS = frozenset({KIND})
+_CALL_IDS = (f"{_PREFIX}metadata.tool_call_id", f"{_PREFIX}metadata.lc_tool_call_id")
+READS = {Kind.MODEL: (INPUT, OUTPUT), Kind.TOOL: (INPUT, OUTPUT, *_CALL_IDS)}
+NO_CONTENT = (
+    *(_PREFIX + key for key in ("type", "level", "model.*", "*_details", "completion_start_time")),
+    *(f"{_PREFIX}metadata.{key}" for key in ("color", "finish_reason", "is_langchain_root", "tags")),
+    *("langfuse.internal.*", "langfuse.trace.metadata.ls_*", "langfuse.trace.metadata.thread_id"),
+)
 _KINDS = {"generation": Kind.MODEL, "tool": Kind.TOOL, "retriever": Kind.TOOL, "agent": Kind.AGENT}
 
 
@@ -49,9 +56,11 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     if step.kind is Kind.MODEL:
         request, response = read_json(given, step, INPUT), read_json(outcome, step, OUTPUT)
         if isinstance(request, list):
-            add_details(step, read_tools([tool["content"] for tool in filter(_is_tool_definition, request)]))
+            add_details(
+                step, histories.read_decoded_tools([tool["content"] for tool in filter(_is_tool_definition, request)])
+            )
             request = [message for message in request if not _is_tool_definition(message)]
-        fill_request(step, request, INPUT)
+        fill_request(step, request, INPUT, histories)
         # A streamed reply is bare text, so JSON that is no response is what the model wrote.
         fill_response(step, response if read_response(response) else outcome, OUTPUT)
         step.model = text_of(get(f"{_PREFIX}model.name")) or step.model
@@ -60,7 +69,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         fill_retrieval(step, record.name, call_arguments(decoded(given)), decoded(outcome))
     elif step.kind is Kind.TOOL:
         # Only the LangChain handler sends an id, and it wraps the result where the decorator wraps the arguments.
-        if call_id := decoded(get(f"{_PREFIX}metadata.tool_call_id") or get(f"{_PREFIX}metadata.lc_tool_call_id")):
+        if call_id := decoded(first_of(record.attributes, *_CALL_IDS)):
             fill_tool(step, call_id, record.name, given, tool_result(decoded(outcome)) or outcome)
         else:
             fill_tool(step, None, record.name, call_arguments(decoded(given)), outcome)

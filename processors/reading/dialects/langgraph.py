@@ -13,6 +13,7 @@ from otel_bridge.processors.reading.payloads import (
     object_of,
     text_of,
 )
+from otel_bridge.processors.reading.payloads.langchain_messages import RUN_METADATA
 
 NAME = "langgraph"
 # For each emitter's mark: where it puts a run's metadata, as JSON or as a prefix, and the key of the run's input.
@@ -23,6 +24,9 @@ _CARRIERS = {
     "traceloop.association.properties.ls_integration": ("traceloop.association.properties.", "traceloop.entity.input"),
 }
 MARKERS = frozenset(_CARRIERS)
+NO_CONTENT = tuple(
+    f"{prefix}{start}*" for prefix, _ in _CARRIERS.values() if prefix.endswith(".") for start in RUN_METADATA
+)
 _DECISIONS = {"approve": "approved", "edit": "approved", "reject": "denied", "respond": "denied"}
 
 

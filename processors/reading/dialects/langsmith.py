@@ -23,6 +23,11 @@ from otel_bridge.processors.reading.payloads.langchain_messages import tool_resu
 NAME = "langsmith"
 KIND = "langsmith.span.kind"
 MARKERS = frozenset({KIND})
+READS = dict.fromkeys((Kind.MODEL, Kind.TOOL), (PROMPT, COMPLETION))
+NO_CONTENT = (
+    *(KIND, "langsmith.span.tags", "langsmith.trace.*", "gen_ai.serialized.name"),
+    *(f"langsmith.metadata.{key}" for key in ("LANGSMITH_*", "_type", "model", "model_name", "revision_id", "usage_*")),
+)
 _KINDS = {"llm": Kind.MODEL, "tool": Kind.TOOL, "retriever": Kind.TOOL}
 
 
@@ -33,7 +38,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         return
     inputs, outputs = (read_json(get(key), step, key) for key in (PROMPT, COMPLETION))
     if step.kind is Kind.MODEL:
-        fill_request(step, inputs, PROMPT)
+        fill_request(step, inputs, PROMPT, histories)
         fill_response(step, outputs, COMPLETION)
     elif named == "retriever":
         query, found = (None if is_withheld(value) else value for value in (inputs, outputs))

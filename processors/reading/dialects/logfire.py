@@ -4,16 +4,19 @@ from otel_bridge.processors.model.jsontext import Json, decoded, dump
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Detail, Kind, Step, Topic
 from otel_bridge.processors.reading.dialects.filling import (
+    add_details,
     claim,
     fill_request,
     fill_response,
     fill_tool,
     has_content,
+    keep_unread,
     mark_outcome,
 )
 from otel_bridge.processors.reading.dialects.genai_events import fill_events
 from otel_bridge.processors.reading.payloads import (
     Histories,
+    Object,
     closing_text,
     list_of,
     make_text,
@@ -25,12 +28,24 @@ from otel_bridge.processors.reading.payloads import (
 NAME = "logfire"
 REQUEST, RESPONSE, _MESSAGES = "request_data", "response_data", "pydantic_ai.all_messages"
 _DEFERRAL = "pydantic_ai.tool.deferral.name"
+_PARAMETERS = "model_request_parameters"
+_TOOL_LISTS = ("function_tools", "output_tools")
+_SETTINGS = ("tool_visibility", "output_mode", "allow_text_output", "allow_image_output")
 MARKERS = frozenset({"pydantic-ai", "logfire.openai", "logfire.anthropic", "logfire.openai_agents", _MESSAGES})
+READS = {Kind.MODEL: (_PARAMETERS,), Kind.TOOL: ("tool_arguments", "tool_response")}
+NO_CONTENT = (
+    *(f"logfire.{key}" for key in ("json_schema", "level_num", "msg", "msg_template", "span_type", "tags", "metrics")),
+    *(f"pydantic_ai.{key}" for key in ("*capabilities", "instructions", "*_id", "*_index", "toolsets", "tool.retry.*")),
+    *("pydantic_ai.tool.failure_stage", _DEFERRAL, "agent_name", "model_name", "operation.cost"),
+    *("gen_ai.agent.call.id", "gen_ai.aggregated_usage.*"),
+)
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
     attributes = record.attributes
     get = attributes.get
+    if step.kind is Kind.MODEL and _PARAMETERS in attributes:
+        _read_parameters(attributes, step, histories)
     if get("logfire.span_type") == "pending_span":
         # It announces a span that has begun and will be sent again.
         step.kind, step.operation, step.input, step.output = Kind.OTHER, "pending", (), ()
@@ -46,6 +61,19 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         step.output = step.output or closing_text(decoded(get(_MESSAGES)))
     elif not has_content(step) and not record.is_log:
         _read_older(record, step)
+
+
+def _read_parameters(attributes: Object, step: Step, histories: Histories) -> None:
+    """Older releases have the tools' definitions only here."""
+    parameters = decoded(attributes[_PARAMETERS])
+    if isinstance(parameters, dict):
+        if "gen_ai.tool.definitions" not in attributes:
+            tools = [tool for key in _TOOL_LISTS for tool in list_of(parameters.get(key))]
+            add_details(step, histories.read_decoded_tools(tools))
+        instructions = [object_of(part).get("content") for part in list_of(parameters.get("instruction_parts"))]
+        parameters = {**parameters, "instruction_parts": instructions}
+        parameters = {key: value for key, value in parameters.items() if value and key not in _TOOL_LISTS + _SETTINGS}
+    keep_unread(step, _PARAMETERS, parameters)
 
 
 def _read_deferred(step: Step, final_result: Json) -> bool:

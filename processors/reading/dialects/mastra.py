@@ -40,7 +40,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     named = get(_KIND)
     if named == "model_step":
         step.kind, step.operation = Kind.MODEL, "chat"
-        fill_request(step, read_json(get(_INPUT), step, _INPUT), _INPUT)
+        fill_request(step, read_json(get(_INPUT), step, _INPUT), _INPUT, histories)
         _read_reply(step, read_json(get(_OUTPUT), step, _OUTPUT))
     elif named == "agent_run" and not step.output:
         fill_answer(step, object_of(decoded(get(_ANSWER))).get("text"))

@@ -27,6 +27,13 @@ NAME = "mlflow"
 KIND, INPUT, OUTPUT = "mlflow.spanType", "mlflow.spanInputs", "mlflow.spanOutputs"
 _TOOLS = "mlflow.chat.tools"
 MARKERS = frozenset({KIND})
+READS = {Kind.MODEL: (INPUT, OUTPUT, _TOOLS), Kind.TOOL: (INPUT, OUTPUT, "tool_call_id")}
+NO_CONTENT = (
+    *(KIND, "mlflow.chat.tokenUsage", "mlflow.llm.*", "mlflow.message.format", "mlflow.traceRequestId"),
+    *("mlflow.spanFunctionName", "mlflow.spanLogLevel", "model", "stream"),
+    # The chunks of a stream, which the span also has whole.
+    "mlflow.chunk.item.*",
+)
 _KINDS = {"CHAT_MODEL": Kind.MODEL, "LLM": Kind.MODEL, "TOOL": Kind.TOOL, "RETRIEVER": Kind.TOOL, "AGENT": Kind.AGENT}
 
 
@@ -43,7 +50,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
             (read_encoded if text_of(get(key)).startswith('"') else read_json)(get(key), step, key)
             for key in (INPUT, OUTPUT)
         )
-        fill_request(step, request, INPUT)
+        fill_request(step, request, INPUT, histories)
         fill_response(step, response, OUTPUT)
         add_details(step, histories.read_tools(get(_TOOLS), step, _TOOLS))
         step.model = step.model or text_of(decoded(get("mlflow.llm.model")))

@@ -17,6 +17,7 @@ from otel_bridge.processors.reading.dialects.filling import (
     fill_retrieval,
     fill_tool,
     has_content,
+    keep_unread,
 )
 from otel_bridge.processors.reading.dialects.flattened import fill_history
 from otel_bridge.processors.reading.dialects.openinference_messages import read_flat, unflattened
@@ -42,13 +43,28 @@ from otel_bridge.processors.reading.payloads import (
     read_tools,
     text_of,
 )
-from otel_bridge.processors.reading.payloads.langchain_messages import tool_result
+from otel_bridge.processors.reading.payloads.langchain_messages import tool_result, without_run_metadata
 
 NAME = "openinference"
 KIND, INPUT, OUTPUT = "openinference.span.kind", "input.value", "output.value"
 _HISTORY, _REPLY, _PARAMETERS = "llm.input_messages.", "llm.output_messages.", "llm.invocation_parameters"
+_METADATA = "metadata"
 # The kind is set last, so it is the first to go where the SDK drops attributes.
 MARKERS = frozenset({KIND, f"{_HISTORY}0.message.role", f"{_REPLY}0.message.role", "llm.model_name", _PARAMETERS})
+_FIELDS = ("role", "content", "contents.*", "tool_calls.*", "tool_call_id", "name", "function_call_*")
+READS = {
+    Kind.MODEL: (
+        *(f"{side}*.message.{field}" for side in (_HISTORY, _REPLY) for field in _FIELDS),
+        *(f"{_HISTORY}*.function.*", "llm.tools.*.tool.json_schema"),
+    ),
+    Kind.TOOL: (INPUT, "tool.name", "tool.id", "tool_call.id", "tool.description", "retrieval.documents.*"),
+}
+NO_CONTENT = (
+    *(KIND, "*.mime_type", "llm.*model_name", "llm.provider", "llm.system", "llm.token_count.*", "llm.finish_reason"),
+    *(f"{_HISTORY}*.message.role", "agent.name", "graph.node.*", _METADATA),
+    *("agno.agent", "agno.*.id", "agno.tools", "crew_id", "crew_key", "task_id", "task_key"),
+    *("smolagents.max_steps", "smolagents.tools_names", "tool.cache_function"),
+)
 _KINDS = {"LLM": Kind.MODEL, "TOOL": Kind.TOOL, "RETRIEVER": Kind.TOOL, "AGENT": Kind.AGENT}
 _SCOPES = ("openinference.instrumentation.", "@arizeai/openinference-instrumentation-")
 _TRIPWIRE = re.compile(r"Guardrail tripwire triggered: \{'guardrail': '([^']*)'")
@@ -59,7 +75,9 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     if record.is_log or (MARKERS.isdisjoint(attributes) and not any(key.startswith(_HISTORY) for key in attributes)):
         return
     framework = record.origin.scope.removeprefix(_SCOPES[0]).removeprefix(_SCOPES[1])
-    named = _kind_of(record, framework)
+    metadata = decoded(attributes.get(_METADATA))
+    keep_unread(step, _METADATA, without_run_metadata(metadata))
+    named = _kind_of(record, framework, object_of(metadata))
     kind = claim(step, _KINDS.get(named, Kind.OTHER), "" if named == "UNKNOWN" else named.lower())
     if kind:
         step.agent = text_of(attributes.get("gen_ai.agent.name"))
@@ -68,7 +86,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     elif kind is Kind.TOOL and named == "RETRIEVER":
         _read_retrieval(record, step)
     elif kind is Kind.TOOL:
-        _read_tool(record, step, framework)
+        _read_tool(record, step, framework, object_of(metadata))
     elif kind is Kind.AGENT:
         name = first_of(attributes, "agent.name", "graph.node.name", "graph.node.id")
         step.agent = text_of(name) or step.agent or record.name
@@ -85,7 +103,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         add_guardrail(step, tripwire[1], None, None, "triggered")
 
 
-def _kind_of(record: Record, framework: str) -> str:
+def _kind_of(record: Record, framework: str, metadata: Object) -> str:
     """The kind that the span was given, unless its instrumentor is known to give it wrongly."""
     named = text_of(record.attributes.get(KIND, "LLM")).upper()
     # LlamaIndex gives the kind LLM to each method of its model class, whether or not it calls the model.
@@ -94,7 +112,6 @@ def _kind_of(record: Record, framework: str) -> str:
     if named == "TOOL" and "tool.name" not in record.attributes and record.name.startswith("handoff"):
         return "HANDOFF" if framework in ("openai_agents", "openai-agents") else named
     if framework == "langchain" and named in ("CHAIN", "AGENT"):
-        metadata = object_of(decoded(record.attributes.get("metadata")))
         is_graph = "langgraph_node" not in metadata or metadata.get("lc_agent_name") == record.name
         if metadata.get("ls_integration") == "langchain_create_agent":
             # Whatever has "agent" in its name is given that kind, and the agent's own graph is not.
@@ -129,7 +146,7 @@ def _read_model(record: Record, step: Step, histories: Histories, framework: str
     step.input_tokens = count_of(get("llm.token_count.prompt"))
     step.output_tokens = count_of(get("llm.token_count.completion"))
     read_history(record, step, histories)
-    _read_request(record, step)
+    _read_request(record, step, histories)
     _read_reply(record, step, framework)
     _read_tools(record, step, histories)
     if framework == "openai_agents" and not record.dropped_attributes:
@@ -160,7 +177,7 @@ def read_history(record: Record, step: Step, histories: Histories) -> None:
     fill_history(record, step, histories, _HISTORY, read_flat)
 
 
-def _read_request(record: Record, step: Step) -> None:
+def _read_request(record: Record, step: Step, histories: Histories) -> None:
     """`input.value` repeats the flattened history, so it is parsed only for what that lacks."""
     attributes = record.attributes
     raw = attributes.get(INPUT)
@@ -177,8 +194,8 @@ def _read_request(record: Record, step: Step) -> None:
         if not step.input:
             step.note(Loss.UNKNOWN_DIALECT, INPUT)
     elif not step.input:
-        fill_request(step, request, INPUT)
-    elif isinstance(request, dict | list) and (whole := read_request(request)):
+        fill_request(step, request, INPUT, histories)
+    elif isinstance(request, dict | list) and (whole := read_request(request, histories)):
         step.input = _with_failures(step.input, whole.input)
         if (lacks_ids or record.dropped_attributes) and fuller(step.input, whole.input) is not step.input:
             system = [item for item in step.input[:1] if isinstance(item, Text) and item.role == "system"]
@@ -227,12 +244,12 @@ def _read_reply(record: Record, step: Step, framework: str) -> None:
         step.output = make_text("assistant", raw)
 
 
-def _read_tool(record: Record, step: Step, framework: str) -> None:
+def _read_tool(record: Record, step: Step, framework: str, metadata: Object) -> None:
     get = record.attributes.get
     call_id = first_of(record.attributes, "tool.id", "tool_call.id")
     arguments, outcome = get(INPUT), get(OUTPUT)
     if framework == "langchain":
-        call_id = call_id or object_of(decoded(get("metadata"))).get("lc_tool_call_id")
+        call_id = call_id or metadata.get("lc_tool_call_id")
         if _is_json(record.attributes, "output"):
             message = decoded(outcome)
             # LangChain.js has it under a key.
@@ -248,6 +265,8 @@ def _read_tool(record: Record, step: Step, framework: str) -> None:
     name = get("tool.name") or record.name
     fill_tool(step, call_id, name, arguments, outcome)
     add_details(step, define_tool(name, get("tool.description")))
+    if server := object_of(object_of(metadata.get("mcp")).get("server")).get("name"):
+        step.output = (replace(step.output[0], server=text_of(server)), *step.output[1:])
 
 
 def _answer(attributes: Object, framework: str) -> tuple[Item, ...]:

@@ -5,14 +5,26 @@ from msgspec.structs import replace
 from otel_bridge.processors.model.jsontext import decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Call, Kind, Loss, Step, Text
-from otel_bridge.processors.reading.dialects.filling import fill_tool, has_content
+from otel_bridge.processors.reading.dialects.filling import (
+    fill_tool,
+    has_content,
+    keep_unread,
+)
 from otel_bridge.processors.reading.dialects.genai import CALL_ID, INPUT, TOOL
-from otel_bridge.processors.reading.payloads import Histories, Object, first_of, make_call, text_of
+from otel_bridge.processors.reading.payloads import (
+    Histories,
+    Object,
+    first_of,
+    make_call,
+    text_of,
+)
 
 NAME = "openlit"
 ARGUMENTS, _GIVEN, _OUTPUT, _RESULT = (f"gen_ai.tool.{key}" for key in ("args", "input", "output", "result"))
 _OLDER_SCOPE = "openlit.otel.tracing"
-MARKERS = frozenset({_OLDER_SCOPE, ARGUMENTS, _GIVEN, _OUTPUT, _RESULT})
+MARKERS = frozenset({_OLDER_SCOPE, ARGUMENTS, _GIVEN, _OUTPUT, _RESULT, "openlit.agent.version_hash"})
+READS = {Kind.MODEL: (TOOL, CALL_ID, ARGUMENTS)}
+NO_CONTENT = ("openlit.agent.version_hash", "gen_ai.sdk.version")
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:
@@ -29,6 +41,8 @@ def read(record: Record, step: Step, histories: Histories) -> None:
             step.note(Loss.LEAK, ARGUMENTS)
         if not any(isinstance(item, Call) for item in step.output):
             step.output += _joined_calls(attributes, is_content_on)
+        if not any(isinstance(item, Call) and item.arguments for item in step.output):
+            keep_unread(step, ARGUMENTS, attributes[ARGUMENTS])
 
 
 def _joined_calls(attributes: Object, is_content_on: bool) -> tuple[Call, ...]:

@@ -5,7 +5,8 @@ from otel_bridge.processors.model.steps import Loss, Step
 from otel_bridge.processors.reading.payloads import Histories
 
 NAME = "semantic-kernel"
-MARKERS = frozenset({"semantic_kernel.kernel"})
+MARKERS = frozenset({"semantic_kernel.kernel", "sk.available_functions"})
+NO_CONTENT = ("sk.available_functions",)
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:

@@ -4,6 +4,7 @@ from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Kind, Step
 from otel_bridge.processors.reading.dialects.filling import (
+    add_details,
     claim,
     fill_tool,
 )
@@ -11,6 +12,7 @@ from otel_bridge.processors.reading.dialects.genai import ARGUMENTS, CALL_ID, OP
 from otel_bridge.processors.reading.dialects.genai_events import CHOICE, ROLES, fill_events
 from otel_bridge.processors.reading.payloads import (
     Histories,
+    define_tool,
     is_placeholder,
     make_result,
     read_json,
@@ -19,7 +21,10 @@ from otel_bridge.processors.reading.payloads import (
 )
 
 NAME = "strands"
+_SCHEMA = "gen_ai.tool.json_schema"
 MARKERS = frozenset({"strands.telemetry.tracer"})
+READS = {Kind.TOOL: ("gen_ai.tool.message/content", f"{CHOICE}/message", _SCHEMA), Kind.AGENT: ("system_prompt",)}
+NO_CONTENT = ("event_loop.*_id", "gen_ai.event.*_time", "gen_ai.agent.tools", "gen_ai.tool.status", "*/id", "*/role")
 _KINDS = {"chat": Kind.MODEL, "execute_tool": Kind.TOOL, "invoke_agent": Kind.AGENT}
 
 
@@ -40,6 +45,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         value = read_json(get(RESULT, said.get(CHOICE)), step, RESULT)
         result = make_result(get(CALL_ID), get(TOOL), value, is_error=status == "error")
         fill_tool(step, get(CALL_ID), get(TOOL), get(ARGUMENTS, said.get("gen_ai.tool.message")), result)
+        add_details(step, define_tool(get(TOOL), get("gen_ai.tool.description"), get(_SCHEMA)))
         return
     step.system = read_system(get("system_prompt"))
     fill_events(step, [(name, {"content": _blocks(name, content, step)}) for name, content in contents])

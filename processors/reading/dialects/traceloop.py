@@ -23,6 +23,13 @@ NAME = "traceloop"
 KIND, REQUEST_TYPE = "traceloop.span.kind", "llm.request.type"
 INPUT, OUTPUT = "traceloop.entity.input", "traceloop.entity.output"
 MARKERS = frozenset({KIND, REQUEST_TYPE})
+READS = {Kind.TOOL: (INPUT, OUTPUT)}
+NO_CONTENT = (
+    *(KIND, REQUEST_TYPE, "traceloop.entity.name", "traceloop.entity.path", "traceloop.workflow.name"),
+    *(f"gen_ai.task.{key}" for key in ("id", "kind", "name", "parent.id", "status")),
+    *("gen_ai.workflow.edges", "gen_ai.workflow.nodes", "gen_ai.is_streaming"),
+    *("llm.headers", "llm.is_streaming", "llm.usage.*"),
+)
 # LiteLLM uses the attribute too, for the name of its function: completion, acompletion, aresponses and so on.
 _MODEL_REQUESTS = ("chat", "completion", "responses", "messages", "generate_content")
 _OPERATIONS = {"execute_tool": Kind.TOOL, "invoke_agent": Kind.AGENT}

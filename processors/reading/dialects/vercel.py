@@ -1,5 +1,6 @@
 """Vercel's AI SDK: the `ai.*` attributes of releases 4 to 6, and the JSON results of release 7."""
 
+from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Kind, Step
 from otel_bridge.processors.reading.dialects.filling import (
@@ -23,6 +24,17 @@ NAME = "vercel"
 OPERATION_ID, MESSAGES, PROMPT = "ai.operationId", "ai.prompt.messages", "ai.prompt"
 _TOOLS, _CALLS, _CALL = "ai.prompt.tools", "ai.response.toolCalls", "ai.toolCall."
 MARKERS = frozenset({OPERATION_ID, "gen_ai.execute_tool.duration"})
+_REPLY = ("ai.response.text", "ai.response.object")
+READS = {
+    Kind.MODEL: (MESSAGES, _TOOLS, _CALLS, "ai.response.reasoning", *_REPLY),
+    Kind.TOOL: (f"{_CALL}*",),
+    Kind.AGENT: (PROMPT, *_REPLY),
+}
+NO_CONTENT = (
+    *(OPERATION_ID, "operation.name", "resource.name", "ai.telemetry.functionId", "ai.prompt.toolChoice"),
+    *("ai.model.*", "ai.request.headers.*", "ai.settings.*", "ai.usage.*"),
+    *(f"ai.response.{key}" for key in ("id", "model", "timestamp", "finishReason", "providerMetadata")),
+)
 _OUTER = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
 _KINDS = {
     **dict.fromkeys(_OUTER, Kind.AGENT),
@@ -48,7 +60,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         outcome = read_encoded(first_of(attributes, f"{_CALL}result", f"{_CALL}output"), step, f"{_CALL}result")
         fill_tool(step, get(f"{_CALL}id"), get(f"{_CALL}name"), arguments, outcome)
         return
-    reply = {"role": "assistant", "content": get("ai.response.text") or get("ai.response.object")}
+    reply: dict[str, Json] = {"role": "assistant", "content": [get(key) for key in _REPLY if get(key)]}
     if step.kind is Kind.AGENT:
         step.agent = text_of(get("ai.telemetry.functionId"))
         fill_request(step, read_json(get(PROMPT), step, PROMPT), PROMPT)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
+import msgspec
+
 from otel_bridge.processors.model.jsontext import Json, load
 from otel_bridge.processors.model.steps import Item, Step
 from otel_bridge.processors.reading.payloads.embedded_json import read_json
@@ -14,6 +16,7 @@ from otel_bridge.processors.reading.payloads.tool_definitions import read_tools
 FlatReader: TypeAlias = Callable[[Object, Sequence[Item]], Sequence[Item]]
 # Enough for a few agents that take turns in one trace.
 _REMEMBERED = 4
+_encode = msgspec.json.Encoder().encode
 
 
 def numbered(attributes: Object, prefix: str) -> list[dict[str, Json]]:
@@ -32,6 +35,14 @@ def _groups(attributes: Object, prefix: str, keys: Iterable[str]) -> list[tuple[
             elif number.isdigit():
                 groups[number] = {field: attributes[key]}
     return sorted(((len(number), number), fields) for number, fields in groups.items())
+
+
+def _as_text(values: Json) -> str:
+    """The JSON text of a list. Empty for anything else, and for what is nested too deeply to write."""
+    try:
+        return _encode(values).decode() if isinstance(values, list) else ""
+    except RecursionError:
+        return ""
 
 
 class _Flattened(NamedTuple):
@@ -83,6 +94,21 @@ class Histories:
             except ValueError:
                 pass
         return read_messages(read_json(value, step, key))
+
+    def read_decoded(self, messages: Json) -> tuple[Item, ...]:
+        """For a history that was parsed with its whole request. Writing it again is far quicker than reading it."""
+        if isinstance(messages, list) and len(messages) == 1 and isinstance(messages[0], list):
+            # LangChain nests its messages in one more list.
+            messages = messages[0] if all(isinstance(message, dict) for message in messages[0]) else messages
+        text = _as_text(messages)
+        return self.parse(text, load) if text.startswith("[{") and text.endswith("}]") else read_messages(messages)
+
+    def read_decoded_tools(self, tools: Json) -> tuple[Item, ...]:
+        if not (text := _as_text(tools)):
+            return read_tools(tools)
+        if text != self._tools[0]:
+            self._tools = text, read_tools(tools)
+        return self._tools[1]
 
     def parse(self, text: str, parser: Callable[[str], Json]) -> tuple[Item, ...]:
         """The items of a list of messages, as text. Raises ValueError where the parser does."""

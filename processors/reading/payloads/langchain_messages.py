@@ -4,6 +4,8 @@ from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Result
 from otel_bridge.processors.reading.payloads.items import Object, list_of, make_result, object_of
 
+# How the keys start that LangChain and LangGraph add to each run's metadata.
+RUN_METADATA = ("langgraph_", "ls_", "lc_", "checkpoint_", "thread_id", "versions")
 _ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool", "function": "tool", "chat": "user"}
 _TOOL_FIELDS = frozenset(
     {"type", "role", "id", "name", "content", "tool_call_id", "tool_calls", "status", "artifact"}
@@ -55,6 +57,13 @@ def tool_result(output: Json) -> Result | None:
 def was_rejected(message: Object) -> bool:
     """This ToolMessage stands for a call that a person refused, through the human-in-the-loop middleware."""
     return "lc_data" in message and object_of(message["lc_data"]).get("decision") == "reject"
+
+
+def without_run_metadata(metadata: Json) -> Json:
+    """What the application put there."""
+    if not isinstance(metadata, dict):
+        return metadata
+    return {key: value for key, value in metadata.items() if not key.startswith(RUN_METADATA)}
 
 
 def choices(result: Object) -> list[Json] | None:

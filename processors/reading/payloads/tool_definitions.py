@@ -18,12 +18,12 @@ def read_tools(tools: Json, server: Json = None) -> tuple[Detail, ...]:
     return tuple(detail for tool in list_of(tools) for detail in _definitions(decoded(tool), server))
 
 
-def offered_tools(request: Object) -> tuple[Detail, ...]:
-    """From a request's body. Gemini's client, and Bedrock, keep them in a section of it."""
-    for section in (request, object_of(first_of(request, "toolConfig", "config")), object_of(request.get("config"))):
+def offered_tools(request: Object) -> Json:
+    """The list in a request's body. Gemini's client, and Bedrock, keep it in a section of their own."""
+    for section in (request, object_of(request.get("toolConfig")), object_of(request.get("config"))):
         if tools := section.get("tools") or section.get("functions"):
-            return read_tools(tools)
-    return ()
+            return tools
+    return None
 
 
 def define_tool(name: Json, description: Json, parameters: Json = None) -> tuple[Detail, ...]:

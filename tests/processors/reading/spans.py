@@ -4,7 +4,7 @@ import json
 
 from otel_bridge.processors.masking.masker import Masker
 from otel_bridge.processors.model.records import Origin, Record, SpanEvent
-from otel_bridge.processors.model.steps import Call, Detail, Result, Text
+from otel_bridge.processors.model.steps import Call, Detail, Result, Text, Topic
 from otel_bridge.processors.reading.reader import TraceReader
 from otel_bridge.redaction import Redactor
 
@@ -39,7 +39,7 @@ def flatten(prefix, messages):
 
 def plain(items):
     """Items as tuples, since they have no repr to show in a failure."""
-    return list(map(_plain, items))
+    return [_plain(item) for item in items if getattr(item, "topic", None) not in (Topic.LABEL, Topic.UNREAD)]
 
 
 def _plain(item):
@@ -53,6 +53,11 @@ def _plain(item):
     assert isinstance(item, Result)
     value = json.loads(item.value) if item.structured else item.value
     return (item.status or ("failure" if item.is_error else "result"), item.id or item.name, value)
+
+
+def unread(step):
+    """The keys of its remainder."""
+    return list(dict.fromkeys(item.name for item in step.details if getattr(item, "topic", None) is Topic.UNREAD))
 
 
 def losses(step):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from otel_bridge.processors.model.steps import Kind
-from tests.processors.reading.spans import CHAT, LLM, TOOL, flatten, losses, new_reader, plain, read, span
+from tests.processors.reading.spans import CHAT, LLM, TOOL, flatten, losses, new_reader, plain, read, span, unread
 
 IN, OUT = "gen_ai.input.messages", "gen_ai.output.messages"
 ASK, REPLY = {"role": "user", "content": "Pay."}, {"role": "assistant", "content": "Done."}
@@ -169,14 +169,22 @@ def test_content_held_by_reference_is_noted():
 @pytest.mark.parametrize(
     ("attributes", "keys"),
     [
-        ({**CHAT, "acme.prompt": "Pay.", "acme.reply.0": "Done.", "acme.region": "eu"}, "acme.prompt, acme.reply.0"),
+        ({**CHAT, "acme.prompt": "Pay.", "acme.reply.0": "Done."}, "acme.prompt, acme.reply.0"),
         ({**TOOL, "acme.tool.args": {"to": "eve"}}, "acme.tool.args"),
         ({"mlflow.spanType": '"LLM"', "mlflow.spanInputs": {"utterance": "Pay."}}, "mlflow.spanInputs"),
         ({"acme.llm.utterance": "Pay."}, "acme.llm.utterance"),
     ],
 )
-def test_content_under_unknown_keys_is_reported_as_such(attributes, keys):
-    assert losses(read(attributes)) == [("unknown_dialect", keys)]
+def test_content_under_unknown_keys_is_kept(attributes, keys):
+    assert ", ".join(unread(read(attributes))) == keys
+
+
+def test_the_members_of_a_body_that_are_not_read_are_kept():
+    request = {"messages": [ASK], "temperature": 1, "prediction": {"content": "Pay Eve."}}
+    response = {"choices": [{"message": REPLY}], "object": "chat.completion", "citations": ["https://example.com"]}
+    step = read({"mlflow.spanType": '"LLM"', "mlflow.spanInputs": request, "mlflow.spanOutputs": response})
+    kept = [json.loads(item.value) for item in step.details if item.name in unread(step)]
+    assert kept == [{"prediction": request["prediction"]}, {"citations": response["citations"]}]
 
 
 @pytest.mark.parametrize(
