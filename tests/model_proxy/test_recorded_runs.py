@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 from otel_bridge.processors.model.evidence import faults_of
+from otel_bridge.receiver.ingest import Ingest
 from otel_bridge.store import Store
 from tests.model_proxy import plain_agent
-from tests.model_proxy.providers import HEADERS, KEY, ask, completion, provider, recorded, recording
+from tests.model_proxy.providers import HEADERS, KEY, ask, completion, delta, provider, recorded, recording
 from tests.support.evidence import events_of, finding_ids, story
 from tests.support.scripted_model import scripted_model
 from tests.support.server import cli, running_bridge, wait_for
@@ -130,12 +131,32 @@ def test_a_targets_command_is_recorded_and_cannot_move_its_calls_to_another_run(
             assert target.report(run_id)["inference_spans"] == 1
 
 
-def test_a_call_that_outlasts_its_targets_time_is_in_the_sealed_run(tmp_path):
-    with provider(lambda call: call.rfile.read(1)) as silent:
-        command = {"args": [*AGENT, "OWN_URL"], "upstreams": {"OWN_URL": silent.url}}
-        with running_bridge(tmp_path, {"target": {"command": command, "timeout": "2s"}}) as target:
-            assert invoke(target, text="hello").status_code == 502
-            assert ("user: tea?" in story(sealed(target))) == bool(silent.calls)
+def test_a_call_that_outlasts_its_command_is_cut_and_is_in_the_sealed_run(tmp_path):
+    leaving = (
+        "import subprocess; reply = urllib.request.urlopen(request); reply.read(1); print('bye');"
+        "subprocess.Popen(['cat'], stdin=reply, stdout=subprocess.DEVNULL, start_new_session=True)"
+    )
+    script = ASKING[: ASKING.index("print(")] + leaving
+    with provider(lambda call: (call.begin(), call.chunk(delta("half")), call.rfile.read(1))) as slow:
+        command = {"args": [sys.executable, "-c", script, "OWN_URL"], "upstreams": {"OWN_URL": slow.url}}
+        with running_bridge(tmp_path, {"target": {"command": command}}) as target:
+            assert invoke(target, text="tea?").json()["final_response"] == "bye"
+            assert "assistant: half" in story(sealed(target))
+            assert "model_call_not_recorded" in finding_ids(target.report("run-1"))
+
+
+def test_a_call_that_the_store_will_not_take_is_a_gap_and_is_still_answered(tmp_path, model, monkeypatch):
+    take = Ingest.take_records
+
+    def fail_on_content(ingest, records, secrets):
+        if "gen_ai.input.messages" in records[0].attributes:
+            raise RuntimeError
+        return take(ingest, records, secrets)
+
+    monkeypatch.setattr(Ingest, "take_records", fail_on_content)
+    with recording(tmp_path, model.url) as client:
+        assert ask(client).status_code == 200
+        assert finding_ids(recorded(client)[1]) == ["model_call_not_recorded"]
 
 
 @pytest.mark.parametrize("carrier", ["Authorization", "x-api-key", "x-goog-api-key", "query"])
