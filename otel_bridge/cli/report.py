@@ -24,7 +24,7 @@ def command(run: str, as_json: bool, required: tuple[str, ...], html_file: Path 
 
     RUN is a run id, or 'latest'. It may be left out before OTLP FILES that hold one run.
     """
-    from otel_bridge.display import was_cut
+    from otel_bridge.display.figures import was_cut
     from otel_bridge.terminal import print_findings, print_heading
 
     with opened_run(run, options) as (source, run_id):

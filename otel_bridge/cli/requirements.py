@@ -16,7 +16,7 @@ require_option = click.option(
 
 def check_required(run_id: str, report: Mapping[str, Any], required: Collection[str]) -> None:
     """Raises ClickException, which names all that does not hold."""
-    from otel_bridge.display import counted
+    from otel_bridge.display.figures import counted
 
     gaps = sum(finding["severity"] == "gap" for finding in report["findings"])
     faults = {

@@ -8,12 +8,17 @@ from importlib.resources import files
 import jinja2
 import msgspec
 from markupsafe import Markup
+from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from otel_bridge import display
+from otel_bridge.display import event_parts, figures
+from otel_bridge.display.entries import togetherness
+from otel_bridge.display.visible_text import as_text
 from otel_bridge.inspector import markup
+from otel_bridge.inspector.run_view import RunView
 from otel_bridge.inspector.sessions import ROOT
-from otel_bridge.inspector.views import RunView
+from otel_bridge.processors.model.contract import Event
 from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.web.replies import SAFE_HEADERS
 
 
 @cache
@@ -32,6 +37,10 @@ def security_policy(*, is_served: bool) -> str:
     return f"{own}; base-uri 'none'; {rest}"
 
 
+def bodies(event: Event) -> list[tuple[str, Markup]]:
+    return [(caption, markup.body(value)) for caption, value in event_parts.bodies_of(event)]
+
+
 @cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
@@ -48,22 +57,45 @@ def _templates() -> jinja2.Environment:
         name=markup.name,
         prose=markup.prose,
         body=markup.body,
-        counted=display.counted,
-        clock=display.clock,
-        duration=display.duration,
+        as_text=as_text,
+        togetherness=togetherness,
+        counted=figures.counted,
+        clock=figures.clock,
+        duration=figures.duration,
         number="{:,}".format,
     )
     # These run for each event, and Jinja calls a filter much faster than a function.
-    of_event = (display.role_of, display.title_of, display.lacks, display.agent_of, display.marks_of, display.bodies_of)
-    templates.filters.update({each.__name__: each for each in (*of_event, RunView.link, RunView.event_url)})
+    of_event = (
+        event_parts.role_of,
+        event_parts.title_of,
+        event_parts.lacks,
+        event_parts.agent_of,
+        event_parts.marks_of,
+    )
+    templates.filters.update({each.__name__: each for each in (*of_event, bodies, RunView.link, RunView.event_url)})
     templates.globals.update(
-        display=display, root=ROOT, style=Markup(_asset("inspector.css")), script=Markup(_asset("inspector.js"))
+        figures=figures, root=ROOT, style=Markup(_asset("inspector.css")), script=Markup(_asset("inspector.js"))
     )
     return templates
 
 
 def render(template: str, **values: object) -> str:
     return _templates().get_template(f"{template}.html").render({"policy": None, "signed_in": True} | values)
+
+
+def page(template: str, status: int = 200, **values: object) -> Response:
+    headers = {
+        "Content-Security-Policy": security_policy(is_served=True),
+        "Referrer-Policy": "no-referrer",
+        "Cross-Origin-Opener-Policy": "same-origin",
+        "Cross-Origin-Resource-Policy": "same-origin",
+    }
+    challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    return HTMLResponse(render(template, **values), status, SAFE_HEADERS | headers | challenge)
+
+
+def redirect(path: str) -> Response:
+    return RedirectResponse(path, 303, SAFE_HEADERS)
 
 
 def standalone_page(document: dict[str, Json], report: dict[str, Json], events: list[dict[str, Json]]) -> str:

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from otel_bridge.api.routes import guarded
-from otel_bridge.display import pieces
+from otel_bridge.display.visible_text import pieces
 from otel_bridge.errors import StoreError
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.python_values import json_value

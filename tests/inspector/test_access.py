@@ -6,8 +6,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from otel_bridge.inspector.sessions import LIFETIME_SECONDS, Sessions
+from otel_bridge.store import Store
 from tests.inspector import runs
 from tests.support.server import running_bridge, serve_process
+
+
+@pytest.fixture
+def store():
+    with Store(None) as opened:
+        yield opened
 
 
 def test_no_page_is_readable_when_signed_out(bridge, stranger):
@@ -86,12 +93,12 @@ def test_two_bridges_on_one_host_keep_their_own_sessions(reader, tmp_path):
         assert reader.get("/ui/").status_code == 200
 
 
-def test_a_session_survives_a_restart_but_not_its_lifetime_a_change_or_a_new_token():
+def test_a_session_survives_a_restart_but_not_its_lifetime_a_change_or_a_new_token(store):
     def request(cookie=""):
         return Request({"type": "http", "scheme": "https", "headers": [(b"cookie", cookie.encode())]})
 
     def sessions(token="first", now=1000):
-        return Sessions(token, b"key", lambda: now)
+        return Sessions(token, store, lambda: now)
 
     sessions().begin(request(), response := Response())
     cookie, *flags = response.headers["set-cookie"].split("; ")
@@ -103,9 +110,9 @@ def test_a_session_survives_a_restart_but_not_its_lifetime_a_change_or_a_new_tok
         assert not sessions().admits(request(changed))
 
 
-def test_a_link_expires():
+def test_a_link_expires(store):
     now = [0]
-    sessions = Sessions("token", b"key", lambda: now[0])
+    sessions = Sessions("token", store, lambda: now[0])
     code, now[0] = sessions.new_code(), LIFETIME_SECONDS
     assert not sessions.redeem(code)
 

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from otel_bridge.inspector.rendering import standalone_page
-from otel_bridge.inspector.views import RunView
+from otel_bridge.inspector import run_view
+from otel_bridge.inspector.run_view import RunView
 from tests.inspector import runs
 from tests.support import corpus
 from tests.support.server import running_bridge
@@ -27,6 +27,12 @@ def anchors(page):
     return [int(number) for number in re.findall(r' id="e(\d+)"', page)]
 
 
+def linked(part, page):
+    """The numbers of the page's events that links in `part` lead to."""
+    numbers = dict(re.findall(r'id="(at-.*?)".*?>(\d+)<', page))
+    return [int(numbers[anchor]) for anchor in re.findall(r'href="[^"]*#(at-.*?)"', part)]
+
+
 def test_every_capture_shows_each_event_once_with_working_links_and_no_secret(bridge, reader):
     for number, name in enumerate(corpus.CAPTURES):
         capture = corpus.load(name)
@@ -36,7 +42,7 @@ def test_every_capture_shows_each_event_once_with_working_links_and_no_secret(br
             answer = bridge.get(f"/v1/evidence/{run_id}")
         page = read(reader, f"/ui/runs/{run_id}")
         assert sorted(anchors(page)) == list(range(len(answer.json()["events"]))), name
-        assert set(map(int, re.findall(r'href="#e(\d+)"', page))) == set(anchors(page)), name
+        assert sorted(set(linked(page, page))) == sorted(anchors(page)), name
         assert not any(secret in page for secret in capture.secrets), name
     assert corpus.CAPTURES
 
@@ -89,9 +95,10 @@ def test_what_a_reader_must_know_of_a_call_is_shown(bridge, reader):
 def test_a_secret_flow_links_to_the_events_that_hold_the_secret(bridge, reader):
     token = fake_github_token()
     bridge.send(runs.conversation("run-leak", [("read_config", {}, token), ("post_note", {"body": token}, "ok")]))
-    flow = read(reader, "/ui/runs/run-leak").partition('id="secrets"')[2].partition("</section>")[0]
-    assert "came from read_config, was sent to post_note" in words_of("<main" + flow)
-    assert re.findall(r'href="#e(\d+)"', flow) == ["3", "4"]
+    page = read(reader, "/ui/runs/run-leak")
+    flow = page.partition('id="secrets"')[2].partition("</section>")[0]
+    assert "sent to post_note 4 came from read_config 3" in " ".join(words_of("<main" + flow).split())
+    assert linked(flow, page) == [4, 3]
 
 
 def test_text_that_the_document_cuts_is_whole_on_the_page(bridge, reader):
@@ -101,23 +108,16 @@ def test_text_that_the_document_cuts_is_whole_on_the_page(bridge, reader):
     assert question in read(reader, "/ui/runs/run-long")
 
 
-def test_text_past_a_pages_room_is_on_its_events_own_page_and_in_the_file(bridge, reader):
-    steps = [("fetch", {}, "line\n" * 30_000 + "the \u200bend"), *[("wait", {}, "ok")] * 40]
-    bridge.send(runs.conversation("run-large", steps))
-    page = read(reader, "/ui/runs/run-large")
-    link, label = re.search(r'<a class="more" href="(.*?)">(.*?)</a>', page).groups()
-    assert "U+200B" not in page and "invisible characters" in label
-    assert "the ⟨U+200B⟩end" in words_of(read(reader, link))
-    run = bridge.bridge.store.run("run-large")
-    assert "the ⟨U+200B⟩end" in words_of(standalone_page(run.document, run.report, run.events))
-
-
-def test_a_run_past_the_documents_limit_is_shown_whole_over_pages(bridge, reader):
-    bridge.send(runs.many_calls("run-busy", 5100))
+@pytest.mark.parametrize(("limit", "room"), [("MAX_EVENTS", 30), ("_PAGE_BYTES", 40_000)])
+def test_a_run_past_a_pages_room_is_shown_whole_over_pages(bridge, reader, monkeypatch, limit, room):
+    monkeypatch.setattr(run_view, limit, room)
+    bridge.send(runs.many_calls("run-busy", 50))
     first, second = read(reader, "/ui/runs/run-busy"), read(reader, "/ui/runs/run-busy", page=2)
-    assert anchors(first) + anchors(second) == list(range(10_200))
-    on_the_second_page = re.findall(r'href="/ui/runs/run-busy\?page=2#e(\d+)"', first)
-    assert on_the_second_page and set(map(int, on_the_second_page)) <= set(anchors(second))
+    assert anchors(first) + anchors(second) == list(range(100))
+    to_the_second = " ".join(re.findall(r'href="/ui/runs/run-busy\?page=2#at-.*?"', first))
+    assert linked(to_the_second, second)
+    last = re.findall(r'id="(at-.*?)"', second)[-1]
+    assert str(reader.get(f"/ui/runs/run-busy/find/{last}").url).endswith(f"?page=2#{last}")
 
 
 def test_late_records_are_offered_apart_from_the_sealed_run(bridge, reader):
@@ -139,7 +139,7 @@ def test_steps_that_overlap_get_rows_of_their_own_in_their_agents_lane(bridge):
         trace.tool(start, f"tool{number}", str(number), {}, "ok", end=end, parent=agent)
     bridge.send(trace.exports())
     document, report = bridge.bridge.store.read("run-parallel")
-    lane = RunView(document, report, document["events"]).lanes[-1]
+    lane = RunView(document, report, document["events"]).timeline.lanes[-1]
     assert (lane.agent, lane.name, lane.rows) == ("worker", "tools", 2)
     assert [(bar.start, bar.width) for bar in lane.bars] == [(10, 30), (20, 10), (50, 50)]
 

@@ -1,8 +1,24 @@
 "use strict";
-// The pages work without this script. It adds copying, unfolding everything, and live updates.
+// The pages work without this script. It adds copying, unfolding, live updates, and keeping the reader's place.
 const POLL_MS = 2000;
+const PATIENCE_MS = 3000;
 const byId = (id) => document.getElementById(id);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+
+// What a tab remembers between pages: ids and places, never a run's text. A saved file may have no storage.
+function recall(key, otherwise) {
+  try {
+    return JSON.parse(sessionStorage.getItem(key)) ?? otherwise;
+  } catch {
+    return otherwise;
+  }
+}
+
+function remember(key, value) {
+  try {
+    sessionStorage.setItem(key, JSON.stringify(value));
+  } catch {}
+}
 
 async function copy(button) {
   const source = button.previousElementSibling;
@@ -23,60 +39,149 @@ function unfold(button) {
   button.textContent = open ? "Collapse all" : "Expand all";
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches("[data-unfold]")) unfold(target);
+  if (target.matches("[data-reload]")) {
+    event.preventDefault();
+    location.reload();
+  }
 });
 for (const details of all("[data-unfolded] details")) details.open = true;
 
-// Calls `onAnswer` with the text at `url`, again and again while the page is in view.
-function poll(url, onAnswer, onState = () => {}) {
+// Asks for `url` again and again while the page is in view. The state is "live", "lost" or "signed-out".
+function poll(url, onAnswer, onState) {
   const ask = async () => {
+    const started = performance.now();
+    // A server that is suspended neither answers nor refuses.
+    const overdue = setTimeout(() => onState("lost"), PATIENCE_MS);
     try {
       if (!document.hidden) {
         const response = await fetch(url);
-        if (response.status === 401) return location.reload();
         if (response.ok) onAnswer(await response.text());
-        onState(response.ok);
+        onState(response.ok ? "live" : response.status === 401 ? "signed-out" : "lost");
       }
     } catch {
-      onState(false);
+      onState("lost");
     }
-    setTimeout(ask, POLL_MS);
+    clearTimeout(overdue);
+    // A costly search is repeated less often.
+    setTimeout(ask, Math.min(Math.max(POLL_MS, 5 * (performance.now() - started)), 5 * POLL_MS));
   };
   setTimeout(ask, POLL_MS);
 }
 
-function watchList(live) {
-  let shown = live.innerHTML;
-  const showState = (isLive) => {
-    const words = isLive ? "live" : "not connected";
-    if (byId("pulse").textContent !== words) byId("pulse").textContent = words;
-    byId("pulse").classList.toggle("lost", !isLive);
+// The two runs that are ticked for a comparison stay so from page to page.
+function keepTicks(live, form) {
+  let ticked = recall("ticked", []);
+  const show = () => {
+    remember("ticked", ticked);
+    for (const box of all("input[name=run]", live)) box.checked = ticked.includes(box.value);
+    byId("ticked").textContent = ticked.join(" and ");
+    form.querySelector("button").disabled = ticked.length !== 2;
   };
-  const offerComparison = () => (byId("pair").firstElementChild.disabled = all("input:checked", live).length !== 2);
-  const update = (page) => {
-    const fresh = new DOMParser().parseFromString(page, "text/html").getElementById("live");
-    const isSelecting = !getSelection().isCollapsed && live.contains(getSelection().anchorNode);
-    if (fresh.innerHTML === shown || isSelecting) return;
-    shown = fresh.innerHTML;
-    const [ticked, focused, refusals] = [all("input:checked", live), document.activeElement.id, byId("refusals")];
-    live.replaceChildren(...fresh.childNodes);
-    for (const { id } of ticked) if (byId(id)) byId(id).checked = true;
-    if (refusals && byId("refusals")) byId("refusals").open = refusals.open;
+  live.addEventListener("change", ({ target }) => {
+    ticked = ticked.filter((runId) => runId !== target.value);
+    if (target.checked) ticked = [...ticked.slice(-1), target.value];
+    show();
+  });
+  form.addEventListener("formdata", ({ formData }) => {
+    formData.delete("run");
+    for (const runId of ticked) formData.append("run", runId);
+  });
+  addEventListener("pageshow", show);
+  return show;
+}
+
+function watchList(live, pulse) {
+  const showTicks = byId("pair") ? keepTicks(live, byId("pair")) : () => {};
+  let [shown, waiting, state] = [live.innerHTML, null, "live"];
+  const isInUse = () =>
+    live.querySelector("tbody:hover") || (!getSelection().isCollapsed && getSelection().containsNode(live, true));
+  const redraw = () => {
+    const [focused, opened] = [document.activeElement.id, all("details[id]", live)];
+    shown = waiting.innerHTML;
+    live.replaceChildren(...waiting.childNodes);
+    waiting = null;
+    for (const { id, open } of opened) if (byId(id)) byId(id).open = open;
     if (live.contains(byId(focused))) byId(focused).focus({ preventScroll: true });
-    offerComparison();
+    showTicks();
   };
-  live.addEventListener("change", offerComparison);
-  addEventListener("pageshow", offerComparison);
-  showState(true);
-  poll(location.href, update, showState);
+  const refresh = () => {
+    if (waiting && !isInUse()) redraw();
+    const now = state === "live" && waiting ? "paused" : state;
+    for (const words of pulse.children) words.hidden = words.dataset.state !== now;
+  };
+  const onAnswer = (page) => {
+    const fresh = new DOMParser().parseFromString(page, "text/html").getElementById("live");
+    waiting = fresh.innerHTML === shown ? null : fresh;
+  };
+  live.addEventListener("pointerleave", () => setTimeout(refresh));
+  document.addEventListener("selectionchange", refresh);
+  refresh();
+  poll(location.href, onAnswer, (now) => {
+    state = now;
+    refresh();
+  });
 }
 
 // A run is not redrawn under its reader.
-function watchRun(notice) {
-  poll(notice.dataset.url, (version) => (notice.hidden = version === notice.dataset.version));
+function watchRun(watch) {
+  let hasChanged = false;
+  const onState = (state) => {
+    const now = state === "live" && hasChanged ? "changed" : state;
+    for (const notice of watch.children) notice.hidden = notice.dataset.state !== now;
+  };
+  poll(`${watch.dataset.url}/version`, (version) => (hasChanged = version !== watch.dataset.version), onState);
 }
 
-if (byId("live")) watchList(byId("live"));
-if (byId("changed")) watchRun(byId("changed"));
+// The server knows where an event went that another span or page has taken over.
+function followLink(watch) {
+  const anchor = location.hash.slice(1);
+  if (watch && /^at-[\w-]+$/.test(anchor) && !byId(anchor)) {
+    location.replace(`${watch.dataset.url}/find/${anchor}${location.search}`);
+  }
+}
+
+// Folds close on a reload, and rows out of view have guessed heights, so the browser's own memory of the place fails.
+function keepPlace() {
+  const key = `place ${location.pathname}${location.search}`;
+  const nameOf = (element) => element.querySelector(".seq[id]")?.id ?? element.id;
+  const foldNames = () => {
+    const counts = new Map();
+    return all("details").map((details) => {
+      const holder = nameOf(details.closest(".event, .row") ?? details);
+      counts.set(holder, (counts.get(holder) ?? 0) + 1);
+      return [`${holder} ${counts.get(holder)}`, details];
+    });
+  };
+  addEventListener("pagehide", () => {
+    const top = all(".entry").find((entry) => entry.checkVisibility() && entry.getBoundingClientRect().bottom > 0);
+    const open = foldNames().flatMap(([name, details]) => (details.open ? [name] : []));
+    const row = top && scrollY > 0 ? { name: nameOf(top), offset: top.getBoundingClientRect().top } : null;
+    remember(key, { open, row });
+  });
+  const place = recall(key, null);
+  if (!place || performance.getEntriesByType("navigation")[0]?.type === "navigate") return;
+  const open = new Set(place.open);
+  for (const [name, details] of foldNames()) details.open = open.has(name);
+  const entry = place.row && byId(place.row.name)?.closest(".entry");
+  if (!entry) return;
+  // The rows around it take their true heights over the next frames.
+  const settle = (frames) => {
+    scrollBy(0, entry.getBoundingClientRect().top - place.row.offset);
+    if (frames) requestAnimationFrame(() => settle(frames - 1));
+  };
+  addEventListener("pageshow", () => settle(5), { once: true });
+}
+
+if (byId("live")) watchList(byId("live"), byId("pulse"));
+if (byId("watch")) watchRun(byId("watch"));
+if (document.querySelector(".entry")) keepPlace();
+followLink(byId("watch"));
+addEventListener("hashchange", () => followLink(byId("watch")));
+// A fragment never reaches the server. One on the form's address outlasts the redirect.
+if (byId("sign-in")) byId("sign-in").action += location.hash;
+// Going back, a browser refills the controls with what was typed last, which is not what the rows show.
+addEventListener("pageshow", () => setTimeout(() => byId("filters")?.reset()));

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from otel_bridge.display import pieces
+from otel_bridge.display.visible_text import pieces
 from otel_bridge.inspector import markup
+from otel_bridge.inspector.marked_differences import difference
 from otel_bridge.terminal import print_findings, print_runs, print_transcript
 from tests.inspector import runs
 
@@ -57,7 +58,7 @@ def test_html_holds_the_whole_text_and_only_text(text):
 
 @given(VALUES, VALUES)
 def test_no_value_becomes_markup_or_hides_a_character(left, right):
-    for page in (markup.body(left), *markup.difference(left, right, 50)):
+    for page in (markup.body(left), *difference(left, right, 50)):
         assert not re.search("[<>]", OUR_TAGS.sub("", page))
         assert not has_unseen(page)
 

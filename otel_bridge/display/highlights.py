@@ -1,0 +1,73 @@
+"""The few events of a run that a reader should not have to scroll for. They are facts, and no verdict."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from otel_bridge.display.event_parts import role_of
+from otel_bridge.display.figures import counted
+from otel_bridge.display.secret_routes import SecretRoute
+from otel_bridge.processors.model import event_attributes as otel
+from otel_bridge.processors.model.contract import Event
+
+_SENT, _ERROR, _DENIED = "event that sent a secret", "error", "denied call"
+_GUARDRAIL, _CHANGE, _VERSIONS = "guardrail triggered", "change of tools", "event with two versions"
+_UNTOLD = "call that the telemetry leaves out"
+# In the order in which they are shown.
+_PLURALS = {
+    _SENT: "events that sent a secret",
+    _ERROR: "errors",
+    _DENIED: "denied calls",
+    _GUARDRAIL: "guardrails triggered",
+    _CHANGE: "changes of tools",
+    _UNTOLD: "calls that the telemetry leaves out",
+    _VERSIONS: "events with two versions",
+}
+_VERSION_KEYS = frozenset(
+    (
+        otel.EXECUTED_NAME,
+        otel.EXECUTED_ARGUMENTS,
+        otel.TOOL_RETURNED,
+        otel.SHOWN_TO_MODEL,
+        otel.OTHER_VERSIONS,
+        otel.EDITED,
+    )
+)
+
+
+class Highlight(NamedTuple):
+    # Such as "2 denied calls".
+    words: str
+    tone: str
+    sequences: list[int]
+
+
+def highlights_of(events: list[Event], routes: list[SecretRoute]) -> list[Highlight]:
+    found: dict[str, list[int]] = {noun: [] for noun in _PLURALS}
+    sending = (stop.sequences for route in routes for stop in route.stops if stop.is_sent)
+    found[_SENT] = sorted(set().union(*sending))
+    for event in events:
+        for noun in _nouns_of(event):
+            found[noun].append(event["sequence"])
+    tones = {_SENT: "sent", _ERROR: "errors"}
+    return [
+        Highlight(counted(len(sequences), noun, _PLURALS[noun]), tones.get(noun, "warn"), sequences)
+        for noun, sequences in found.items()
+        if sequences
+    ]
+
+
+def _nouns_of(event: Event) -> Iterator[str]:
+    data, role = event["data"], role_of(event)
+    status = data.get("status")
+    if status == "denied" and event["type"] == "tool.result":
+        yield _DENIED
+    elif role == "error":
+        yield _ERROR
+    elif (role, status) == ("guardrail", "triggered"):
+        yield _GUARDRAIL
+    elif (role, status) == ("tools", "changed"):
+        yield _CHANGE
+    if otel.NOT_IN_TELEMETRY in data["attributes"]:
+        yield _UNTOLD
+    if role == "version" or not _VERSION_KEYS.isdisjoint(data["attributes"]):
+        yield _VERSIONS
