@@ -1,10 +1,8 @@
 """The pipeline for what arrives: decode, read, redact, commit. Both protocols, and every worker, call it."""
 
 import logging
-import threading
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
@@ -16,6 +14,7 @@ from otel_bridge.processors.masking.batches import Batch, BatchReader
 from otel_bridge.processors.masking.telemetry import Scrubber
 from otel_bridge.processors.model.attribution import named_run
 from otel_bridge.processors.model.records import Origin, Record
+from otel_bridge.receiver.turns import Turns
 from otel_bridge.redaction import Redactor, Secret
 from otel_bridge.store import Store
 from otel_bridge.store.outbox import Outgoing
@@ -23,7 +22,6 @@ from otel_bridge.store.outbox import Outgoing
 _log = logging.getLogger(__name__)
 # Below this, a commit, a thread or a process of its own would cost about as much as reading the export.
 SMALL_BYTES = 256 << 10
-_TURN_SECONDS = 0.25
 
 
 class Outcome(NamedTuple):
@@ -56,7 +54,7 @@ class Ingest:
         self._scrubber = Scrubber(
             self.redactor, content=not config.exporters.otlp or config.exporters.otlp.content != "none"
         )
-        self._turns = _Turns()
+        self._turns = Turns()
 
     def take(self, exports: Sequence[Export]) -> list[Outcome]:
         """Stores them in one commit. It never raises: an export that was not taken has a fault."""
@@ -162,23 +160,3 @@ def _retryable(error: Exception) -> StoreUnavailableError:
     # Its message might hold content.
     _log.error("failed to take an export: %s", type(error).__name__)
     return StoreUnavailableError("the bridge failed to store the export")
-
-
-class _Turns:
-    """Threads that take turns spend less CPU than threads that fight for the interpreter. A long turn binds no one."""
-
-    def __init__(self) -> None:
-        self._lock, self._ends = threading.Lock(), 0.0
-
-    @contextmanager
-    def take(self) -> Iterator[None]:
-        has_turn = self._lock.acquire(blocking=False)
-        while not has_turn and (left := self._ends - time.monotonic()) > 0:
-            has_turn = self._lock.acquire(timeout=left)
-        if has_turn:
-            self._ends = time.monotonic() + _TURN_SECONDS
-        try:
-            yield
-        finally:
-            if has_turn:
-                self._lock.release()
