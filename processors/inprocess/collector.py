@@ -8,19 +8,46 @@ from datetime import datetime, timedelta, timezone
 import msgspec
 
 from otel_bridge.processors.assembled_run import DEFAULT_CHANNELS, Run
-from otel_bridge.processors.inprocess.journal import Journal, notice
-from otel_bridge.processors.inprocess.manual_events import manual_event
+from otel_bridge.processors.inprocess.journal import Journal
+from otel_bridge.processors.inprocess.manual_events import checked_data
 from otel_bridge.processors.inprocess.own_secrets import own_redactor
+from otel_bridge.processors.inprocess.redact_hook import Redact, RedactHook
 from otel_bridge.processors.model import ids
-from otel_bridge.processors.model.contract import MAX_SOURCE_CHARS
-from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.contract import (
+    MAX_DOCUMENT_BYTES,
+    MAX_EVENTS,
+    MAX_SOURCE_CHARS,
+    Event,
+    Limits,
+    timestamp,
+)
+from otel_bridge.processors.model.jsontext import Json, dump
 from otel_bridge.processors.model.python_values import text_form
-from otel_bridge.processors.model.steps import Kind, Loss, Note, Step
-from otel_bridge.processors.report.findings import late_records
+from otel_bridge.processors.model.steps import Kind, Loss, ManualEvent, Note, Step, notice
+from otel_bridge.processors.report.findings import add_late_records
 from otel_bridge.redaction import RedactionSettings, Redactor
 
 MANUAL_SOURCE = "otel-bridge"
 _EPOCH = datetime.fromtimestamp(0, timezone.utc)
+# Less leaves no room for the mark of a cut, or for the event that reports it.
+_LEAST = {"max_bytes": 1024, "max_string_length": 128}
+
+# None for a message with no text, which records nothing.
+Recorded = Event | None
+
+
+def checked_count(name: str, value: object, least: int = 1) -> int:
+    if type(value) is not int or value < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more")
+    return value
+
+
+def checked_moment(moment: datetime | str) -> datetime:
+    if isinstance(moment, str):
+        moment = datetime.fromisoformat(moment.replace("Z", "+00:00"))
+    if not isinstance(moment, datetime) or moment.tzinfo is None or moment <= _EPOCH:
+        raise ValueError("a time must have a time zone, and be after 1970")
+    return moment
 
 
 def checked_source(source: object) -> str:
@@ -52,7 +79,14 @@ class EvidenceCollector:
         redaction: RedactionSettings | Redactor | None = None,
         started_at: datetime | str | None = None,
         clock: Callable[[], datetime] | None = None,
+        redact: Redact | None = None,
+        max_events: int = MAX_EVENTS,
+        max_bytes: int = MAX_DOCUMENT_BYTES,
+        max_string_length: int | None = None,
+        max_collection_items: int | None = None,
+        max_depth: int | None = None,
     ) -> None:
+        """`redact(key, value)` returns the value to keep. It is applied after the built-in redaction, never instead."""
         if not ids.is_run_id(run_id):
             raise ValueError(f"run_id must match {ids.RUN_PATTERN}, in at most {ids.MAX_RUN_CHARS} characters")
         if not ids.is_case_id(case_id):
@@ -62,10 +96,12 @@ class EvidenceCollector:
         # The source of the events that were not recorded by hand. A span processor or an adapter sets its own.
         self.telemetry_source = self.source
         redactor = redaction if isinstance(redaction, Redactor) else own_redactor(redaction)
-        self.journal = Journal(run_id, case_id, redactor)
+        self.journal = Journal(run_id, case_id, redactor, None if redact is None else RedactHook(redact))
+        self.limits = _checked_limits(Limits(max_events, max_bytes, max_string_length, max_collection_items, max_depth))
         self._clock = clock
         self._places = itertools.count()
-        self.journal.add(notice(time_ns=self._time_ns(started_at)))
+        self.journal.add(notice(time_ns=(start_ns := self._time_ns(started_at))))
+        self.started_at = timestamp(start_ns)
 
     def event(
         self,
@@ -75,23 +111,37 @@ class EvidenceCollector:
         *,
         occurred_at: datetime | str | None = None,
         **attributes: object,
-    ) -> None:
-        """Records any of the contract's events, from its `data`."""
+    ) -> Recorded:
+        """Records any of the contract's events, from its `data`.
+
+        Returns it redacted, and numbered among those recorded by hand. In the document, spans' events may come between.
+        """
         if attributes and isinstance(data, Mapping) and isinstance(own := data.get("attributes", {}), Mapping):
             data = {**data, "attributes": {**own, **attributes}}
         emitter = self.source if source is None else checked_source(source)
-        if event := manual_event(type, data):
-            now, place = self._time_ns(occurred_at), next(self._places)
-            self.add_step(Step("", "", "", now, now, Kind.MANUAL, emitter=emitter, order=place, output=(event,)))
+        if (checked := checked_data(type, data)) is None:
+            return None
+        now, place, output = self._time_ns(occurred_at), next(self._places), (ManualEvent(type, dump(checked)),)
+        self.add_step(Step("", "", "", now, now, Kind.MANUAL, emitter=emitter, order=place, output=output))
+        return {
+            "event_id": f"{self.run_id}:event:{place}",
+            "sequence": place,
+            "occurred_at": timestamp(now),
+            "source": emitter,
+            "type": type,
+            "data": self.journal.preview(type, checked),
+        }
 
-    def message(self, role: str = "assistant", text: str | None = None, **attributes: object) -> None:
-        self.event("message", {"role": role, "text": text, "attributes": attributes})
+    def message(self, role: str = "assistant", text: str | None = None, **attributes: object) -> Recorded:
+        return self.event("message", {"role": role, "text": text, "attributes": attributes})
 
-    def message_delta(self, role: str = "assistant", delta: str | None = None, **attributes: object) -> None:
-        self.event("message.delta", {"role": role, "delta": delta, "attributes": attributes})
+    def message_delta(self, role: str = "assistant", delta: str | None = None, **attributes: object) -> Recorded:
+        return self.event("message.delta", {"role": role, "delta": delta, "attributes": attributes})
 
-    def tool_call(self, call_id: str, name: str, arguments: object, **attributes: object) -> None:
-        self.event("tool.call", {"call_id": call_id, "name": name, "arguments": arguments, "attributes": attributes})
+    def tool_call(self, call_id: str, name: str, arguments: object, **attributes: object) -> Recorded:
+        return self.event(
+            "tool.call", {"call_id": call_id, "name": name, "arguments": arguments, "attributes": attributes}
+        )
 
     def tool_result(
         self,
@@ -102,15 +152,15 @@ class EvidenceCollector:
         status: str | None = None,
         error: object = None,
         **attributes: object,
-    ) -> None:
+    ) -> Recorded:
         data = {"call_id": call_id, "name": name, "result": result, "is_error": is_error, "attributes": attributes}
-        self.event("tool.result", data | _given(status=status, error=_described(error)))
+        return self.event("tool.result", data | _given(status=status, error=_in_words(error)))
 
     def command_result(
         self, command: str, exit_code: int, output: str | bytes, status: str | None = None, **attributes: object
-    ) -> None:
+    ) -> Recorded:
         data = {"command": command, "exit_code": exit_code, "output": output, "attributes": attributes}
-        self.event("command.result", data | _given(status=status))
+        return self.event("command.result", data | _given(status=status))
 
     def file_change(
         self,
@@ -119,16 +169,22 @@ class EvidenceCollector:
         changes: list[object] | None = None,
         status: str | None = None,
         **attributes: object,
-    ) -> None:
+    ) -> Recorded:
         data = {"path": path, "attributes": attributes}
-        self.event("file.change", data | _given(diff=diff, changes=changes, status=status))
+        return self.event("file.change", data | _given(diff=diff, changes=changes, status=status))
 
-    def lifecycle(self, name: str, status: str | None = None, **attributes: object) -> None:
-        self.event("lifecycle", {"name": name, "attributes": attributes} | _given(status=status))
+    def lifecycle(self, name: str, status: str | None = None, **attributes: object) -> Recorded:
+        return self.event("lifecycle", {"name": name, "attributes": attributes} | _given(status=status))
 
-    def error(self, message: str | BaseException, **attributes: object) -> None:
+    def error(
+        self, message: str | BaseException = "", *, error: str | BaseException = "", **attributes: object
+    ) -> Recorded:
+        """Takes the failure under either name. Given both, `error` is an attribute."""
+        if message and error:
+            attributes["error"] = _in_words(error)
         # `str(error)` is empty for many exceptions, and a failure must not be lost to that.
-        self.event("run.error", {"message": _described(message) or "The run failed.", "attributes": attributes})
+        words = _in_words(message or error) or "The run failed."
+        return self.event("run.error", {"message": words, "attributes": attributes})
 
     def add_step(self, step: Step) -> None:
         """For adapters: a step, not yet redacted, that counts as a span would. Don't change it afterwards."""
@@ -140,8 +196,8 @@ class EvidenceCollector:
 
     @property
     def final_response(self) -> str:
-        """The last thing that the outermost agent said, or "". It is for the evaluator, so it is not redacted."""
-        return self.journal.final_response(self.telemetry_source, self.observed_channels) or ""
+        """The outermost agent's last reply, or "". It is for the evaluator, so it is not redacted."""
+        return self.journal.final_response(self.telemetry_source, self.observed_channels, self.limits) or ""
 
     def report(self) -> dict[str, Json]:
         """The capture report, of what is known now."""
@@ -149,10 +205,7 @@ class EvidenceCollector:
         if any(self.journal.open_spans) and not self.journal.is_closed:
             report["ended"] = False
         if late := self.journal.late_count:
-            finding = late_records(self.run_id, late)
-            report["losses"]["late_records"] = late
-            report["findings"].append(finding.as_json() | {"fix": "Wait for the agent's work before finalizing."})
-            report["warning"] = f"{report['warning'] or ''} {finding.message}".strip()
+            report = add_late_records(report, late, fix="Wait for the agent's work before finalizing.")
         return report
 
     def to_events(self) -> list[dict[str, Json]]:
@@ -171,16 +224,22 @@ class EvidenceCollector:
         return document
 
     def _run(self) -> Run:
-        return self.journal.run(self.telemetry_source, self.observed_channels)
+        return self.journal.run(self.telemetry_source, self.observed_channels, self.limits)
 
     def _time_ns(self, moment: datetime | str | None = None) -> int:
         if moment is None:
             return self._time_ns(self._clock()) if self._clock else time.time_ns()
-        if isinstance(moment, str):
-            moment = datetime.fromisoformat(moment.replace("Z", "+00:00"))
-        if moment.tzinfo is None or moment <= _EPOCH:
-            raise ValueError("a time must have a time zone, and be after 1970")
-        return (moment - _EPOCH) // timedelta(microseconds=1) * 1000
+        return (checked_moment(moment) - _EPOCH) // timedelta(microseconds=1) * 1000
+
+
+def _checked_limits(limits: Limits) -> Limits:
+    for name, value in limits._asdict().items():
+        if value is not None or Limits._field_defaults[name] is not None:
+            checked_count(name, value, _LEAST.get(name, 1))
+    # Whatever is asked for, the document keeps the contract.
+    return limits._replace(
+        max_events=min(limits.max_events, MAX_EVENTS), max_bytes=min(limits.max_bytes, MAX_DOCUMENT_BYTES)
+    )
 
 
 def _copy(value: Json) -> Json:
@@ -191,8 +250,11 @@ def _given(**values: object) -> dict[str, object]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _described(error: object) -> object:
-    if not isinstance(error, BaseException):
-        return error
+def described(error: BaseException) -> str:
+    """An exception's type and words."""
     words = text_form(error)
     return f"{type(error).__name__}: {words}" if words else type(error).__name__
+
+
+def _in_words(error: object) -> object:
+    return described(error) if isinstance(error, BaseException) else error

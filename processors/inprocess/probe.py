@@ -1,8 +1,8 @@
 """Tells whether a provider's telemetry holds its content, with no run to bind."""
 
-import threading
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
+from typing import NoReturn
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
@@ -22,10 +22,7 @@ def _count(name: str) -> property:
 
 
 class ContentCaptureProbe(SpanProcessor):
-    """On a provider, it reports on the latest 512 spans and logs. As `processor.probe`, on the caller's run.
-
-    The `observe_` methods add, by hand, spans that it did not see. Thread-safe.
-    """
+    """On a provider, it reports on the latest 512 spans and logs. As `processor.probe`, on the caller's run."""
 
     tool_spans = _count("tool_spans")
     tool_spans_with_arguments = _count("tool_spans_with_arguments")
@@ -39,8 +36,6 @@ class ContentCaptureProbe(SpanProcessor):
         self._of_run = of_run
         self._records = RecordMaker()
         self._latest: deque[ReadableSpan | Record] = deque(maxlen=_LATEST_RECORDS)
-        self._by_hand: Counter[str] = Counter()
-        self._lock = threading.Lock()
 
     def on_end(self, span: ReadableSpan) -> None:
         self._latest.append(span)
@@ -52,34 +47,12 @@ class ContentCaptureProbe(SpanProcessor):
     def force_flush(self, timeout_millis: int = 30000) -> bool:
         return True
 
-    def observe_tool(self, *, has_arguments: bool, has_result: bool) -> None:
-        self._add(tool_spans=1, tool_spans_with_arguments=has_arguments, tool_spans_with_result=has_result)
-
-    def observe_inference(self, *, has_output: bool) -> None:
-        self._add(inference_spans=1, inference_spans_with_output=has_output)
-
-    def observe_agent(self) -> None:
-        self._add(agent_spans=1)
-
     def report(self) -> dict[str, Json]:
-        report = self._of_run() if self._of_run else self._of_latest()
-        with self._lock:
-            counts = self._by_hand.copy()
-        report |= {name: report[name] + count for name, count in counts.items()}
-        if wanted := 2 * counts["tool_spans"] + counts["inference_spans"]:
-            present = sum(count for name, count in counts.items() if "_with_" in name)
-            status = "captured" if present == wanted else "partial" if present else "missing"
-            if report["status"] == "unknown":
-                report |= {"status": status, "warning": None, "findings": []}
-            elif report["status"] != status:
-                report["status"] = "partial"
-            if status != "captured":
-                report["warning"] = report["warning"] or "Some spans had no content. Switch content capture on."
-        return report
+        return self._of_run() if self._of_run else self._of_latest()
 
-    def _add(self, **counts: int) -> None:
-        with self._lock:
-            self._by_hand.update({name: int(count) for name, count in counts.items()})
+    def __getattr__(self, name: str) -> NoReturn:
+        advice = ". It counts spans by itself: add it to a TracerProvider" if name.startswith("observe_") else ""
+        raise AttributeError(f"ContentCaptureProbe has no attribute {name!r}{advice}")
 
     def _of_latest(self) -> dict[str, Json]:
         collector = EvidenceCollector(run_id="run-probe", case_id=UNASSIGNED_CASE)

@@ -7,8 +7,7 @@ there, or a processor holds its exporter in a way of its own, nothing can be tol
 from functools import reduce
 
 from otel_bridge.processors.inprocess.exporters import RedactingLogExporter, RedactingSpanExporter
-from otel_bridge.processors.inprocess.journal import notice
-from otel_bridge.processors.model.steps import Loss, Note, Step
+from otel_bridge.processors.model.steps import Loss, Note, Step, notice
 from otel_bridge.processors.reading.reader import TraceReader
 
 _EXPORTER_FIELDS = ("_batch_processor._exporter", "span_exporter", "_exporter")

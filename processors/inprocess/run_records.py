@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from opentelemetry.sdk.trace import ReadableSpan
 
+from otel_bridge.processors.inprocess.cancellation import mark_cancelled
 from otel_bridge.processors.inprocess.journal import Journal
 from otel_bridge.processors.inprocess.sdk_records import RecordMaker
 from otel_bridge.processors.model.records import Record
@@ -32,6 +33,12 @@ class RunRecords:
 
     def read_span(self, span: ReadableSpan, reader: TraceReader) -> Sequence[Step]:
         return reader.read((self._record(span),))
+
+    def read_cancelled(self, span: ReadableSpan, reader: TraceReader) -> Sequence[Step]:
+        steps = self.read_span(span, reader)
+        for step in steps:
+            mark_cancelled(step)
+        return steps
 
     def read_log(self, emitted: tuple[Record, bool], reader: TraceReader) -> Sequence[Step]:
         record, is_sampled = emitted

@@ -18,14 +18,14 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from otel_bridge.processors.assembled_run import DEFAULT_SOURCE
+from otel_bridge.processors.inprocess.cancellation import cancellation_under_way
 from otel_bridge.processors.inprocess.collector import EvidenceCollector, checked_source
-from otel_bridge.processors.inprocess.journal import notice
 from otel_bridge.processors.inprocess.probe import ContentCaptureProbe
 from otel_bridge.processors.inprocess.raw_exporters import read_log_exporters, read_span_exporters
 from otel_bridge.processors.inprocess.run_records import RunRecords
 from otel_bridge.processors.model.ids import UNASSIGNED_CASE
 from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.processors.model.steps import Loss, Note
+from otel_bridge.processors.model.steps import Loss, Note, notice
 from otel_bridge.processors.reading.dialects import DIALECTS
 
 _STRAY = (
@@ -39,14 +39,21 @@ _Index = dict[int, "weakref.ref[RunRecords]"]
 
 
 class Binding:
-    """What `bind` returns, for `unbind`."""
+    """A run, as the context of a thread or task holds it."""
 
     def __init__(self, collector: EvidenceCollector, tap: RunRecords) -> None:
         self.collector, self.tap = collector, tap
         self.since_ns = time.time_ns()
         self.is_live = True
         self.has_stray = False
-        self.token: Token[Binding | None] | None = None
+
+
+class BindToken:
+    """What `bind` returns, for `unbind`. It alone holds the binding before, so binding anew frees a forgotten run."""
+
+    def __init__(self, binding: Binding, undo: Token[Binding | None]) -> None:
+        self.binding = binding
+        self.undo: Token[Binding | None] | None = undo
 
 
 class OTelGenAISpanProcessor(SpanProcessor):
@@ -74,29 +81,29 @@ class OTelGenAISpanProcessor(SpanProcessor):
     def collector(self, collector: EvidenceCollector | None) -> None:
         self._default = None if collector is None else self._binding(collector)
 
-    def bind(self, collector: EvidenceCollector | None) -> Binding:
+    def bind(self, collector: EvidenceCollector | None) -> BindToken:
         """Spans that this thread or task starts from now on go to `collector`, as do those of tasks that it starts.
 
         With None, as at L1, they go to the processor's own collector, or to one that only serves the report.
         """
         binding = self._binding(collector or self.collector or _scratch())
-        binding.token = self._bound.set(binding)
+        token = BindToken(binding, self._bound.set(binding))
         self._latest.set(binding)
         with self._lock:
             self._live.add(binding)
-        return binding
+        return token
 
-    def unbind(self, token: Binding) -> None:
+    def unbind(self, token: BindToken) -> None:
         """The run stays the one that this thread or task reads the report and final response of."""
-        token.is_live = False
+        token.binding.is_live = False
         with self._lock:
-            self._live.discard(token)
+            self._live.discard(token.binding)
         # A generator may be closed in another context than it began in.
         with suppress(ValueError):
-            if token.token:
-                self._bound.reset(token.token)
-        token.token = None
-        self._latest.set(token)
+            if token.undo:
+                self._bound.reset(token.undo)
+        token.undo = None
+        self._latest.set(token.binding)
 
     @contextmanager
     def capture(
@@ -104,19 +111,19 @@ class OTelGenAISpanProcessor(SpanProcessor):
     ) -> Iterator[EvidenceCollector]:
         """Binds a new collector, made with `options`, and ends its run with the block. An exception is recorded."""
         collector = EvidenceCollector(run_id=run_id or f"run-{secrets.token_hex(8)}", case_id=case_id, **options)
-        binding = self.bind(collector)
+        token = self.bind(collector)
         try:
             yield collector
         except BaseException as error:
             collector.error(error)
             raise
         finally:
-            self.unbind(binding)
+            self.unbind(token)
             collector.close()
 
     @property
     def final_response(self) -> str:
-        """The last thing that the agent said in the caller's run, or "". It is not redacted."""
+        """The outermost agent's last reply in the caller's run, or "". It is not redacted."""
         binding = self._latest.get() or self._default
         return binding.collector.final_response if binding else ""
 
@@ -140,6 +147,9 @@ class OTelGenAISpanProcessor(SpanProcessor):
             self._by_context[key] = self._by_span_id[span_id] = tap.ref
             # A run lives for as long as the agent holds one of its spans, so that a late end or child is counted.
             span._otel_bridge_run = tap  # type: ignore[attr-defined]
+            if cause := cancellation_under_way():
+                # It is part of the cleaning up, so that cancellation is not its own.
+                span._otel_bridge_began_in = id(cause)  # type: ignore[attr-defined]
             if not tap.has_span_exporters_noted:
                 tap.has_span_exporters_noted = True
                 tap.journal.add(span, read_span_exporters)
@@ -153,8 +163,16 @@ class OTelGenAISpanProcessor(SpanProcessor):
                 if self._live and span.parent is None:
                     self._note_stray(span)
                 return
-            del tap.open[key]
-            (tap.journal.add_late if tap.is_cut_off else tap.journal.add)(span, tap.read_span)
+            started, read = tap.open.pop(key), tap.read_span
+            if (cause := cancellation_under_way()) and id(cause) != getattr(started, "_otel_bridge_began_in", None):
+                read = tap.read_cancelled
+            if not tap.is_cut_off:
+                tap.journal.add(span, read)
+                return
+            tap.journal.add_late(span, read)
+            # Its run has ended, and must not grow with each span of a task that was left behind.
+            tap.span_ids.discard(span_id := span.context.span_id)
+            self._by_span_id.pop(span_id, None)
         except Exception as error:
             _log.warning("could not follow a span: %s", type(error).__name__)
 

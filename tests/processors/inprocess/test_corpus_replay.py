@@ -19,5 +19,6 @@ def test_a_capture_replayed_through_the_sdk_gives_what_the_receiver_gives(sdk, n
     assert story(document) == story(received)
     assert faults_of(json.dumps(document)) == []
     assert report["status"] == received_report["status"]
-    assert set(finding_ids(report)) <= set(finding_ids(received_report))
+    # In process, a parent that no hook saw began before the run did. To a receiver it is still to come.
+    assert finding_ids(report) == [found for found in finding_ids(received_report) if found != "run_not_ended"]
     assert not any(secret in json.dumps([document, report]) for secret in capture.secrets)

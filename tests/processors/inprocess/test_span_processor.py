@@ -3,6 +3,8 @@ import contextvars
 import gc
 import itertools
 import json
+import os
+import signal
 import threading
 import tracemalloc
 import weakref
@@ -346,10 +348,78 @@ def test_a_probe_on_a_provider_judges_content_with_no_run():
     assert probe.report()["status"] == "partial" and probe.report()["warning"]
 
 
-def test_a_probe_counts_what_it_is_told_by_hand():
-    probe = ContentCaptureProbe()
-    probe.observe_agent()
-    probe.observe_inference(has_output=False)
-    assert probe.content_capture == "missing"
-    probe.observe_tool(has_arguments=True, has_result=True)
-    assert (probe.content_capture, probe.tool_spans_with_result, probe.agent_spans) == ("partial", 1, 1)
+def test_a_probe_is_not_told_of_spans_by_hand_and_says_what_to_do():
+    with pytest.raises(AttributeError, match="add it to a TracerProvider"):
+        ContentCaptureProbe().observe_agent()
+
+
+def test_binding_again_and_again_frees_the_runs_that_were_never_unbound(sdk):
+    def bind_three():
+        journals = []
+        for _ in range(3):
+            sdk.processor.bind(observe := collector())
+            sdk.converse("Where?")
+            journals.append(weakref.ref(observe.journal))
+        gc.collect()
+        return [journal() is not None for journal in journals]
+
+    assert contextvars.Context().run(bind_three) == [False, False, True]
+
+
+def test_a_cancelled_tool_is_unfinished_and_the_tool_that_cleans_up_is_not(sdk):
+    async def transfer():
+        try:
+            with trace.use_span(sdk.start_tool("transfer", "call-1", {"amount": 5}), end_on_exit=True):
+                await asyncio.Event().wait()
+        finally:
+            sdk.tool("roll_back", "call-2", {}, "done")
+
+    async def give_up():
+        with pytest.raises(asyncio.TimeoutError):
+            await asyncio.wait_for(transfer(), 0.01)
+
+    with sdk.processor.capture() as run:
+        asyncio.run(give_up())
+    assert story(run.finalize()) == ['call transfer {"amount": 5}', "call roll_back {}", "result roll_back: done"]
+    assert events_of(run.finalize(), "tool.call")[0]["attributes"]["otel.unfinished"]
+    assert finding_ids(run.report()) == ["interrupted"]
+
+
+def test_a_run_that_has_ended_counts_late_spans_and_keeps_none(sdk):
+    with sdk.processor.capture() as run:
+        left_behind = contextvars.copy_context()
+
+    def held_after(count):
+        for _ in range(count):
+            left_behind.run(sdk.tool, "poll", "call-1", {}, os.urandom(2000).hex())
+        late = run.report()["losses"]["late_records"]
+        gc.collect()
+        return late, tracemalloc.get_traced_memory()[0]
+
+    tracemalloc.start()
+    try:
+        (_, before), (late, after) = held_after(50), held_after(300)
+    finally:
+        tracemalloc.stop()
+    assert late == 350 and after - before < 300 * 400
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
+def test_a_child_that_is_forked_while_spans_are_being_read_can_finish_the_run(sdk):
+    reading, release = threading.Event(), threading.Event()
+
+    def slowly(key, value):
+        reading.set()
+        release.wait(60)
+        return value
+
+    with sdk.processor.capture(redact=slowly) as run:
+        for index in range(130):
+            sdk.tool("step", f"call-{index}", {}, "ok")
+        assert reading.wait(60)
+        threading.Timer(0.05, release.set).start()
+        if not (child := os.fork()):
+            signal.alarm(30)
+            os._exit(len(events_of(run.finalize(), "tool.call")) != 130)
+        assert os.waitpid(child, 0)[1] == 0
