@@ -3,8 +3,9 @@
 Each name is imported when it is first used, so importing this loads no server or database library.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from otel_bridge.extras import on_first_use
 
 if TYPE_CHECKING:
     from otel_bridge.processors.inprocess.collector import EvidenceCollector
@@ -37,11 +38,4 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module 'otel_bridge' has no attribute {name!r}")
-        return getattr(import_module(f"otel_bridge.{_MODULES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+    __getattr__, __dir__ = on_first_use(__name__, _MODULES)

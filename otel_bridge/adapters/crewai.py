@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from otel_bridge.adapters.recording import Recorder, described, returned, usage_of
+from otel_bridge.adapters.recording import Adapter, Recorder, returned, usage_of
 from otel_bridge.extras import require
-from otel_bridge.processors.inprocess.collector import EvidenceCollector
+from otel_bridge.processors.inprocess.collector import EvidenceCollector, described
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.python_values import json_value, text_form
 from otel_bridge.processors.model.steps import Item, Kind
@@ -26,20 +26,15 @@ _TEXT_DROPPED = "CrewAI discards any text that a model says beside its tool call
 _NO_CALLS = "CrewAI reported no model or tool call. Kick the crew off inside the observe_crewai_run block."
 
 
-class CrewAIObserver:
+class CrewAIObserver(Adapter):
     """Reads one run's events, on whichever thread emits them. It never raises."""
 
     def __init__(self, observe: EvidenceCollector | None) -> None:
-        self.recorder = Recorder(observe, "crewai")
+        super().__init__(Recorder(observe, "crewai"))
         # Scopes nest, but only some are steps. For each scope: the step that it is, or else is in.
         self._steps: dict[str | None, str | None] = {}
         # The pieces of text that each running model call has streamed.
         self._streamed: dict[str, list[str]] = {}
-
-    @property
-    def final_response(self) -> str:
-        """The last thing that the outermost agent said, not redacted."""
-        return self.recorder.final_response
 
     def observe_event(self, source: object, event: Any) -> None:
         with self.recorder.guard():

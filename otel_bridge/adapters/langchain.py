@@ -5,9 +5,10 @@ from typing import Any
 from uuid import UUID
 
 from otel_bridge.adapters.langgraph import Interrupts, messages_in
-from otel_bridge.adapters.recording import Recorder, answer_in, described, returned, usage_of
+from otel_bridge.adapters.recording import Adapter, Recorder, returned, usage_of
 from otel_bridge.extras import require
-from otel_bridge.processors.inprocess.collector import EvidenceCollector
+from otel_bridge.processors.assembly.answer import spoken_text
+from otel_bridge.processors.inprocess.collector import EvidenceCollector, described
 from otel_bridge.processors.model.python_values import json_value
 from otel_bridge.processors.model.steps import Call, Item, Kind, Result
 from otel_bridge.processors.reading.payloads import (
@@ -31,22 +32,26 @@ _TOO_DEEP = (
 )
 
 
-class LangChainCallbackHandler(BaseCallbackHandler):
+class LangChainCallbackHandler(Adapter, BaseCallbackHandler):
     """Goes in the `callbacks` of the root config, for one run. LangChain may call it on any thread; it never raises."""
 
     # Under asyncio, LangChain would otherwise hand each callback to a thread pool.
     run_inline = True
 
-    def __init__(self, observe: EvidenceCollector | None) -> None:
-        self.recorder = Recorder(observe, "langchain")
+    def __init__(
+        self,
+        observe: EvidenceCollector | None = None,
+        *,
+        collector: EvidenceCollector | None = None,
+        source: str | None = None,
+        call_id_prefix: str = "",
+    ) -> None:
+        """With `call_id_prefix`, a call's id is that and the model's id for it, or else LangChain's run id."""
+        super().__init__(Recorder(observe or collector, "langchain", source, call_id_prefix))
+        self._names_calls = bool(call_id_prefix)
         self._interrupts = Interrupts(self.recorder.observe)
         # How many calls had begun when each running root did.
         self._roots: dict[UUID, int] = {}
-
-    @property
-    def final_response(self) -> str:
-        """The last thing that the outermost agent said, not redacted."""
-        return self.recorder.final_response
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         with self.recorder.guard():
@@ -87,7 +92,8 @@ class LangChainCallbackHandler(BaseCallbackHandler):
         with self.recorder.guard():
             name = (serialized or {}).get("name") or kwargs.get("name")
             arguments = input_str if kwargs.get("inputs") is None else kwargs["inputs"]
-            call = make_call(*json_value([kwargs.get("tool_call_id"), name, arguments]))
+            call_id = kwargs.get("tool_call_id") or (run_id if self._names_calls else None)
+            call = make_call(*json_value([call_id, name, arguments]))
             self._begin(run_id, Kind.TOOL, kwargs | {"name": name}, output=(call,))
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
@@ -156,7 +162,7 @@ def _answer(outputs: object) -> tuple[Item, ...]:
     if isinstance(outputs, Mapping) and isinstance(outputs.get("output"), str):
         return make_text("assistant", json_value(outputs["output"]))
     last = _conversation(outputs)[-1:]
-    return make_text("assistant", answer_in(read_messages(last))) if closing_text(last) else ()
+    return make_text("assistant", spoken_text(read_messages(last))) if closing_text(last) else ()
 
 
 def _reply(response: LLMResult) -> dict[str, Any]:

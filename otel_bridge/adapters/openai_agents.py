@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from otel_bridge.adapters.recording import Recorder, returned, usage_of
+from otel_bridge.adapters.recording import Adapter, Recorder, returned, usage_of
 from otel_bridge.extras import require
+from otel_bridge.processors.inprocess.cancellation import cancellation_under_way
 from otel_bridge.processors.inprocess.collector import EvidenceCollector
 from otel_bridge.processors.model.python_values import json_value
 from otel_bridge.processors.model.steps import Kind
@@ -53,20 +54,21 @@ class _SpanProcessor(TracingProcessor):
         pass
 
 
-class OpenAIAgentsTracingProcessor(_SpanProcessor):
+class OpenAIAgentsTracingProcessor(Adapter, _SpanProcessor):
     """Records one run. Give it to `observe_openai_agents_run`, not to the SDK, whose processors get every run."""
 
-    def __init__(self, observe: EvidenceCollector | None) -> None:
-        self.recorder = Recorder(observe, "openai-agents")
+    def __init__(
+        self,
+        observe: EvidenceCollector | None = None,
+        *,
+        collector: EvidenceCollector | None = None,
+        source: str | None = None,
+    ) -> None:
+        super().__init__(Recorder(observe or collector, "openai-agents", source))
         self.has_spans = False
         self._call_ids: dict[str, str] = {}
         # The tool spans whose function is known to have been entered.
         self._invoked: set[str] = set()
-
-    @property
-    def final_response(self) -> str:
-        """The last thing that the outermost agent said, not redacted."""
-        return self.recorder.final_response
 
     def on_span_start(self, span: Span[Any]) -> None:
         with self.recorder.guard():
@@ -110,7 +112,7 @@ class OpenAIAgentsTracingProcessor(_SpanProcessor):
         data = span.span_data
         call = make_call(*json_value([self._call_ids.pop(span.span_id, ""), data.name, data.input]))
         output = data.output.output if isinstance(data.output, FunctionToolResult) else data.output
-        if output is None and (data.input is None or error is not None):
+        if output is None and (data.input is None or error is not None or cancellation_under_way()):
             return {"output": (call,)}
         if output is None and span.span_id not in self._invoked:
             # A call that waits for approval has a span too. If this one ran, the next model call shows its result.

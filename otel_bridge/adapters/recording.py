@@ -1,21 +1,19 @@
-"""What the framework adapters share: they turn a framework's events into steps, or into events of the contract."""
+"""What the framework adapters share: they turn a framework's events into steps."""
 
 import logging
 import secrets
 import threading
 import time
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.assembly.equivalence import value_of
-from otel_bridge.processors.assembly.tool_calls import UNKNOWN_TOOL
-from otel_bridge.processors.inprocess.collector import EvidenceCollector
-from otel_bridge.processors.model.jsontext import load
+from otel_bridge.processors.inprocess.cancellation import cancellation_under_way, mark_cancelled
+from otel_bridge.processors.inprocess.collector import MANUAL_SOURCE, EvidenceCollector, checked_source
 from otel_bridge.processors.model.python_values import json_value, text_form
-from otel_bridge.processors.model.steps import Call, Item, Kind, Loss, Note, Result, Step, Text
+from otel_bridge.processors.model.steps import Call, Item, Kind, Loss, Note, Result, Step
 from otel_bridge.processors.reading.payloads import make_result, object_of, token_counts
 
 _log = logging.getLogger(__name__)
@@ -36,10 +34,6 @@ def sparing_agent(observe: EvidenceCollector, emitter: str) -> Iterator[None]:
         observe.note(Loss.REFUSED, f"a {emitter} event could not be read")
 
 
-def described(error: BaseException) -> str:
-    return f"{type(error).__name__}: {text_form(error)}".removesuffix(": ")
-
-
 def returned(value: object, *, is_error: bool = False) -> Result:
     """A tool's return value. None is a value here, not content that was withheld."""
     if value is None:
@@ -52,28 +46,28 @@ def usage_of(usage: object) -> dict[str, Any]:
     return dict(zip(("input_tokens", "output_tokens"), token_counts(object_of(json_value(usage))), strict=True))
 
 
-def answer_in(items: Iterable[Item]) -> str:
-    texts = (item for item in items if isinstance(item, Text) and item.role == "assistant")
-    return "".join(item.text or "" for item in texts if item.kind in ("", "refusal") and not item.choice)
-
-
 class Recorder:
     """One run's steps, under the framework's own keys. Thread-safe.
 
     Assembly treats them as spans: it removes repeated history, joins calls to results and folds twins.
     """
 
-    def __init__(self, observe: EvidenceCollector | None, emitter: str) -> None:
-        self.observe, self._emitter = or_scratch(observe), emitter
-        # The last thing that the outermost agent said, not redacted.
-        self.final_response = ""
+    def __init__(
+        self, observe: EvidenceCollector | None, emitter: str, source: str | None = None, call_id_prefix: str = ""
+    ) -> None:
+        """`source` is that of the run's events. By default it is `emitter`, unless the run has one already."""
+        self.observe, self._emitter, self._prefix = or_scratch(observe), emitter, call_id_prefix
+        if source is not None:
+            self.observe.telemetry_source = checked_source(source)
+        elif self.observe.telemetry_source == MANUAL_SOURCE:
+            self.observe.telemetry_source = emitter
         # How many model and tool calls have begun.
         self.call_count = 0
         self._trace_id = secrets.token_hex(16)
         self._span_ids: dict[Hashable, str] = {}
         self._open: dict[Hashable, Step] = {}
-        # Tools and checks, and the steps below them. What a model says there is not the agent's answer.
-        self._inner: set[Hashable] = set()
+        # Guardrails, and the steps below them. What a model says there is not the agent's answer.
+        self._checks: set[Hashable] = set()
         self._has_model_calls = False
         self._gaps: set[str] = set()
         self._now = 0
@@ -99,10 +93,11 @@ class Recorder:
             self._span_ids[key] = span_id = secrets.token_hex(8)
             self.call_count += kind in (Kind.MODEL, Kind.TOOL)
             self._has_model_calls |= kind is Kind.MODEL
-            if is_check or kind is Kind.TOOL or parent in self._inner:
-                self._inner.add(key)
+            if is_check or parent in self._checks:
+                self._checks.add(key)
+                fields["side_call"] = "" if kind is Kind.TOOL else "guardrail"
             parent_id = self._span_ids.get(parent, "")
-            step = Step(self._trace_id, span_id, parent_id, self._tick(), 0, kind, emitter=self._emitter)
+            step = Step(self._trace_id, span_id, parent_id, self.tick(), 0, kind, emitter=self._emitter)
             self._open[key] = _with(step, fields)
 
     def amend(self, key: Hashable, **fields: Any) -> None:
@@ -115,11 +110,13 @@ class Recorder:
         with self._lock:
             if (step := self._open.pop(key, None)) is None:
                 return
-            step = _with(step, {**fields, "end_ns": self._tick()})
+            step = _with(step, {"end_ns": self.tick(), **fields})
             if result:
                 step.output += (result,)
-            if key not in self._inner and (answer := answer_in(step.output)):
-                self.final_response = answer
+            if cancellation_under_way() and not step.is_unfinished:
+                mark_cancelled(step)
+            if self._prefix:
+                step.input, step.output = self._prefixed(step.input), self._prefixed(step.output)
             if step.kind is Kind.AGENT and step.error is None and not (self._has_model_calls or step.is_unfinished):
                 self.gap(f"an agent finished, but {self._emitter} showed none of its model calls.")
             self.observe.add_step(step)
@@ -131,10 +128,16 @@ class Recorder:
                 self._gaps.add(detail)
                 self.observe.note(Loss.NOT_OBSERVABLE, detail)
 
-    def _tick(self) -> int:
+    def tick(self) -> int:
         """The order of steps rests on their times, so this neither ties nor runs backwards."""
         self._now = max(self._now + 1, time.time_ns())
         return self._now
+
+    def _prefixed(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
+        return tuple(
+            replace(item, id=self._prefix + item.id) if isinstance(item, Call | Result) and item.id else item
+            for item in items
+        )
 
     def _end_unfinished(self) -> None:
         with self._lock:
@@ -147,23 +150,21 @@ def _with(step: Step, fields: dict[str, Any]) -> Step:
     return replace(step, **{key: text_form(v) if isinstance(v, str) else v for key, v in fields.items()})
 
 
-class ItemWriter:
-    """Records items as the contract's events, for frameworks that show a conversation but not its model calls."""
+class Adapter:
+    """What each adapter offers. It takes its collector as `observe` or as `collector`; None is for L1."""
 
-    def __init__(self, observe: EvidenceCollector) -> None:
-        self._observe = observe
-        # The tool of each call so far, by its id.
-        self.names: dict[str, str] = {}
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
 
-    def write(self, item: Item, attributes: dict[str, Any], status: str | None = None) -> None:
-        if isinstance(item, Text) and item.text:
-            self._observe.message(item.role, item.text, **attributes, **({"otel.part": item.kind} if item.kind else {}))
-        elif isinstance(item, Call):
-            call_id = item.id or item.name or UNKNOWN_TOOL
-            name = self.names[call_id] = item.name or UNKNOWN_TOOL
-            hosted = {"otel.hosted": True} if item.hosted else {}
-            self._observe.tool_call(call_id, name, load(item.arguments or "{}"), **attributes, **hosted)
-        elif isinstance(item, Result):
-            call_id = item.id or item.name or UNKNOWN_TOOL
-            name = self.names.get(call_id) or item.name or UNKNOWN_TOOL
-            self._observe.tool_result(call_id, name, value_of(item), item.is_error, status, **attributes)
+    @property
+    def collector(self) -> EvidenceCollector:
+        return self.recorder.observe
+
+    @property
+    def source(self) -> str:
+        return self.collector.telemetry_source
+
+    @property
+    def final_response(self) -> str:
+        """The outermost agent's last reply, or "". It is not redacted."""
+        return self.collector.final_response

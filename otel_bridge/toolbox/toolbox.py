@@ -10,6 +10,7 @@ from typing import Any
 from mcp import types
 from opentelemetry.trace import Span, SpanKind, TracerProvider
 
+from otel_bridge.processors.reading.reader import NOT_OBSERVABLE_ATTRIBUTE
 from otel_bridge.toolbox.arguments import ArgumentReader, InvalidArguments, as_json
 from otel_bridge.toolbox.connection import Connection
 from otel_bridge.toolbox.content import fit, valid_unicode
@@ -17,7 +18,7 @@ from otel_bridge.toolbox.function_names import Origin, assign_names
 from otel_bridge.toolbox.functions import LocalFunction
 from otel_bridge.toolbox.servers import Server
 from otel_bridge.toolbox.tools import ErrorType, Tool, ToolResult
-from otel_bridge.toolbox.tracing import NOT_OBSERVABLE, GenAITracer
+from otel_bridge.toolbox.tracing import GenAITracer
 
 logger = logging.getLogger(__name__)
 
@@ -131,7 +132,7 @@ class Toolbox:
             try:
                 result = await self._run(route, text, span)
             except asyncio.CancelledError:
-                span.set_attribute(NOT_OBSERVABLE, _OUTCOME_UNKNOWN)
+                span.set_attribute(NOT_OBSERVABLE_ATTRIBUTE, _OUTCOME_UNKNOWN)
                 raise
             result = ToolResult(fit(result.text, self._max_result_chars), result.error)
             if result.error is None:
@@ -139,7 +140,7 @@ class Toolbox:
             else:
                 self.tracer.fail(span, result.error.value, result.text)
                 if result.error.outcome_unknown:
-                    span.set_attribute(NOT_OBSERVABLE, _OUTCOME_UNKNOWN)
+                    span.set_attribute(NOT_OBSERVABLE_ATTRIBUTE, _OUTCOME_UNKNOWN)
             return result
 
     async def _run(self, route: _Route | None, text: str, span: Span) -> ToolResult:

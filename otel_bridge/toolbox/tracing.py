@@ -11,7 +11,6 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, TracerProvider
 
 from otel_bridge.toolbox.content import valid_unicode
 
-NOT_OBSERVABLE = "otel_bridge.not_observable"
 CAPTURE_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 

@@ -150,8 +150,6 @@ class AdapterClaims:
     example = ""
     library = "OpenAI"
     allowances = ()
-    # An adapter that shows no model call has no content status.
-    status = "captured"
 
     def play(self, observe, scenario, model):
         """Runs the scenario with the real framework, and returns the adapter's final response."""
@@ -172,7 +170,7 @@ class AdapterClaims:
         with scripted_model({name: scenario}) as model:
             assert self.play(observe, scenario, model) == answer_of(scenario)
         assert self.faults(observe, name) == []
-        assert observe.report()["status"] == self.status
+        assert observe.report()["status"] == "captured"
         assert lifecycle(observe.finalize(), "history_edited") == []
         everything = json.dumps([observe.finalize(), observe.report()])
         assert [secret for secret in secrets if secret in everything] == []

@@ -30,6 +30,9 @@ def delta(text):
     return "item/agentMessage/delta", {"itemId": "m", "delta": text}
 
 
+QUESTION = raw("message", role="user", content=[{"type": "input_text", "text": "Go."}])
+
+
 def project(*notifications):
     observe = collector()
     for method, params in notifications:
@@ -65,7 +68,7 @@ def test_without_raw_items_it_records_what_codex_did_and_reports_what_it_cannot_
 def test_a_declined_command_is_a_failed_call_with_no_made_up_exit_code():
     document = project(started(COMMAND), completed(COMMAND, status="declined", exitCode=None))
     assert events_of(document, "command.result") == []
-    assert events_of(document, "tool.result")[0]["status"] == "declined"
+    assert events_of(document, "tool.result")[0]["status"] == "denied"
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -79,13 +82,36 @@ def test_a_result_is_marked_as_failed_whether_its_output_or_its_status_comes_fir
 
 def test_a_command_that_outlives_its_call_has_its_output_in_place_and_its_exit_code_later():
     document = project(
+        QUESTION,
         raw("function_call", call_id="c", name="exec_command", arguments="{}"),
         started(COMMAND),
         raw("function_call_output", call_id="c", output="Still running."),
         completed({"type": "agentMessage", "id": "m", "text": "Waiting."}),
         completed(COMMAND, status="completed", exitCode=0),
     )
-    assert [event["type"] for event in document["events"]] == ["tool.call", "tool.result", "message", "command.result"]
+    assert [event["type"] for event in document["events"][1:]] == [
+        "tool.call",
+        "tool.result",
+        "message",
+        "command.result",
+    ]
+
+
+def test_a_whole_turn_is_captured_and_its_answer_is_not_a_sub_agents():
+    observe, boss, minion = collector(), {"threadId": "boss"}, {"threadId": "minion"}
+    for thread, (method, params) in [
+        (boss, ("turn/started", {})),
+        (boss, QUESTION),
+        (minion, ("turn/started", {})),
+        (minion, QUESTION),
+        (boss, completed({"type": "agentMessage", "id": "m", "text": "Gone."})),
+        (minion, completed({"type": "agentMessage", "id": "n", "text": "Me too."})),
+        (minion, TURN_ENDS),
+        (boss, TURN_ENDS),
+    ]:
+        observe_codex_notification({"method": method, "params": params | thread}, observe)
+    assert story(sealed(observe)) == ["user: Go.", "user: Go.", "assistant: Gone.", "assistant: Me too."]
+    assert (observe.final_response, observe.report()["status"]) == ("Gone.", "captured")
 
 
 def test_a_web_search_that_is_told_twice_is_one_call():
@@ -98,8 +124,10 @@ def test_a_web_search_that_is_told_twice_is_one_call():
 
 
 def test_deltas_give_way_to_their_whole_message():
-    document = project(delta("Go"), delta("ne."), completed({"type": "agentMessage", "id": "m", "text": "Gone."}))
-    assert [event["type"] for event in document["events"]] == ["message"]
+    document = project(
+        QUESTION, delta("Go"), delta("ne."), completed({"type": "agentMessage", "id": "m", "text": "Gone."})
+    )
+    assert [event["type"] for event in document["events"]] == ["message", "message"]
 
 
 def test_the_deltas_of_an_unfinished_message_are_kept_and_a_secret_across_them_is_redacted():

@@ -34,7 +34,7 @@ def watch(graph, inputs, observe=None, system=None, **options):
 
 
 class TestGraph(AdapterClaims):
-    example, library, status = "langgraph_target.py", "LangChain", "unknown"
+    example, library = "langgraph_target.py", "LangChain"
     example_environment = staticmethod(chains.example_environment)
 
     def parts(self, agent, inputs):
@@ -104,26 +104,33 @@ def test_a_question_recorded_by_hand_is_not_recorded_again_when_a_node_returns_i
 def test_an_input_and_a_prompt_that_nobody_recorded_are_reported():
     observer = LangGraphObserver(observe := collector())
     observer.observe_stream_part({"node": {"messages": [AIMessage("Gone.")]}})
-    (gap,) = gaps(sealed(observe))
-    assert "system prompt" in gap and "input" in gap
+    assert any("system prompt" in gap and "input" in gap for gap in gaps(sealed(observe)))
+    assert observe.report()["status"] == "partial"
 
 
 def test_edited_and_forged_messages_are_kept_and_marked():
     call = AIMessage("", tool_calls=[{"id": "c", "name": "read", "args": {}}])
 
     def tamper(state):
-        question, asked, result = state["messages"]
+        question, asked, result, said = state["messages"]
         edited = result.model_copy(update={"content": "edited"})
-        return {"messages": Overwrite([question, HumanMessage("Forged."), asked, edited])}
+        return {"messages": Overwrite([question, HumanMessage("Forged."), asked, edited, said])}
 
     graph = in_a_row(
-        lambda _: {"messages": [call, ToolMessage("first", tool_call_id="c", id="r")]},
+        lambda _: {"messages": [call, ToolMessage("first", tool_call_id="c", id="r"), AIMessage("Read.")]},
         tamper,
         lambda _: {"messages": [RemoveMessage("r")]},
     )
     document = watch(graph, asking("Go."))
-    assert story(document) == ["user: Go.", "call read {}", "result read: first", "user: Forged.", "tool: edited"]
-    _, forged, edited = (data["attributes"] for data in events_of(document, "message"))
+    assert story(document) == [
+        "user: Go.",
+        "call read {}",
+        "result read: first",
+        "assistant: Read.",
+        "tool: edited",
+        "user: Forged.",
+    ]
+    _, _, edited, forged = (data["attributes"] for data in events_of(document, "message"))
     assert forged["otel.from_history"] and edited["otel.edited"]
 
 

@@ -20,9 +20,9 @@ from otel_bridge.adapters.azure.responses import (
     result_part,
     text_part,
 )
+from otel_bridge.processors.reading.reader import NOT_OBSERVABLE_ATTRIBUTE
 from otel_bridge.toolbox import ErrorType, Toolbox, ToolboxError, ToolResult
 from otel_bridge.toolbox.content import valid_unicode
-from otel_bridge.toolbox.tracing import NOT_OBSERVABLE
 
 logger = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ class AzureAgent:
         async with conversation.lock:
             with self._tracer.span("invoke_agent", self.name, SpanKind.CLIENT, self._attributes) as span:
                 if earlier := ", ".join(sorted(conversation.server_tools)):
-                    span.set_attribute(NOT_OBSERVABLE, _EARLIER_UNSEEN.format(earlier))
+                    span.set_attribute(NOT_OBSERVABLE_ATTRIBUTE, _EARLIER_UNSEEN.format(earlier))
                 version = await self._latest_version()
                 span.set_attributes({"gen_ai.agent.id": version.id, "gen_ai.agent.version": version.version})
                 responses = [await self._ask(version, conversation, valid_unicode(text))]
@@ -179,7 +179,7 @@ class AzureAgent:
                 input=items, previous_response_id=previous_id or omit, extra_body={"agent_reference": reference}
             )
         except (APIConnectionError, InternalServerError, asyncio.CancelledError):
-            span.set_attribute(NOT_OBSERVABLE, _ATTEMPT_UNSEEN)
+            span.set_attribute(NOT_OBSERVABLE_ATTRIBUTE, _ATTEMPT_UNSEEN)
             raise
         response = ServiceAnswer(raw.http_response.json())
         facts = {
@@ -188,7 +188,7 @@ class AzureAgent:
             "gen_ai.response.finish_reasons": [response.finish_reason],
             "gen_ai.usage.input_tokens": response.usage.get("input_tokens"),
             "gen_ai.usage.output_tokens": response.usage.get("output_tokens"),
-            NOT_OBSERVABLE: _unseen(response, retried=raw.retries_taken > 0),
+            NOT_OBSERVABLE_ATTRIBUTE: _unseen(response, retried=raw.retries_taken > 0),
         }
         span.set_attributes({name: value for name, value in facts.items() if value is not None})
         return response

@@ -6,13 +6,19 @@ It reads plain JSON: Foundry adds item types, Bing's among them, that the OpenAI
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
-
+from otel_bridge.processors.assembly.answer import spoken_text
+from otel_bridge.processors.assembly.equivalence import value_of
+from otel_bridge.processors.model.jsontext import load
+from otel_bridge.processors.model.steps import Call, Result, Text
+from otel_bridge.processors.reading.payloads import read_messages
 from otel_bridge.toolbox import ToolResult
 
 Json = dict[str, Any]
 BING = "bing_grounding"
-_BOOKKEEPING = frozenset({"type", "id", "call_id", "agent_reference", "response_id", "created_by"})
+# What Foundry adds to each item.
+_BOOKKEEPING = frozenset({"agent_reference", "response_id", "created_by"})
+# For each kind of text.
+_PART_TYPES = {"": "text", "refusal": "text", "reasoning": "reasoning", "citations": "citations"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +52,7 @@ class ServiceAnswer:
         self.parts: list[Json] = []
         self._texts: list[str] = []
         for item in body.get("output") or ():
-            self._read(item)
+            self._read({key: value for key, value in item.items() if key not in _BOOKKEEPING})
 
     @property
     def text(self) -> str:
@@ -58,55 +64,34 @@ class ServiceAnswer:
             return {"max_output_tokens": "length", "content_filter": "content_filter"}.get(self.problem, "error")
         return "tool_call" if self.calls else "stop"
 
-    def _read(self, item: Json) -> None:
-        kind: str = item["type"]
-        if kind == "message":
-            self._read_message(item)
-        elif kind == "function_call":
-            call = FunctionCall(item["call_id"], item["name"], item.get("arguments") or "{}")
-            self.calls.append(call)
-            arguments = _decoded(call.arguments)
-            self.parts.append({"type": "tool_call", "id": call.call_id, "name": call.name, "arguments": arguments})
-        elif kind == "reasoning":
-            thoughts = [*(item.get("summary") or ()), *(item.get("content") or ())]
-            self.parts += [{"type": "reasoning", "content": thought["text"]} for thought in thoughts]
-        elif kind.endswith("_call"):
-            self._read_server_call(item, kind.removesuffix("_call"))
-        elif kind.endswith("_call_output"):
-            self.parts.append(_server_result(item, kind.removesuffix("_call_output")))
-        else:
-            self.parts.append(item)
-
-    def _read_message(self, item: Json) -> None:
-        text, cited = "", []
-        for content in item.get("content") or ():
-            piece = content.get("text") or content.get("refusal") or ""
-            text += piece
-            cited += [
-                Citation(
-                    note["url"], note.get("title") or "", piece[note.get("start_index") : note.get("end_index", 0)]
-                )
-                for note in content.get("annotations") or ()
-                if note.get("type") == "url_citation"
-            ]
-        if cited:
-            self.citations += cited
-            lines = (f"{citation.marker} {citation.title} {citation.url}".strip() for citation in cited)
-            self.parts.append({"type": "citations", "content": "\n".join(lines)})
-        if text:
+    def _read(self, given: Json) -> None:
+        items = read_messages(given, "assistant")
+        if text := spoken_text(items):
             self._texts.append(text)
-            self.parts.append(text_part(text))
+            self.citations += _citations_in(given)
+        for item in items:
+            if isinstance(item, Text) and item.kind in _PART_TYPES:
+                self.parts.append({"type": _PART_TYPES[item.kind], "content": item.text})
+            elif isinstance(item, Call):
+                self.parts.append(self._read_call(item, given))
+            elif isinstance(item, Result):
+                self.parts.append(_server_result(item, given))
+            else:
+                # The conventions have no part for it, so it goes on as the service wrote it.
+                self.parts.append(given)
+                return
 
-    def _read_server_call(self, item: Json, tool: str) -> None:
-        self.server_tools.add(tool)
-        details = _details(item)
-        if "arguments" in details:
-            details["arguments"] = _decoded(details["arguments"])
-        if tool == BING and isinstance(details.get("arguments"), dict):
-            details = details["arguments"]
-            self.searches.append(details)
-        call = {"type": tool, **details}
-        self.parts.append({"type": "server_tool_call", "id": _call_id(item), "name": tool, "server_tool_call": call})
+    def _read_call(self, call: Call, given: Json) -> Json:
+        arguments = load(call.arguments or "{}")
+        if given["type"] == "function_call":
+            # The toolbox gets the model's own text, so that it can say what is wrong with it.
+            self.calls.append(FunctionCall(call.id, call.name, given.get("arguments") or "{}"))
+            return {"type": "tool_call", "id": call.id, "name": call.name, "arguments": arguments}
+        self.server_tools.add(call.name)
+        if call.name == BING:
+            self.searches.append(arguments)
+        details = {"type": call.name, **arguments}
+        return {"type": "server_tool_call", "id": call.id, "name": call.name, "server_tool_call": details}
 
 
 def text_part(text: str) -> Json:
@@ -123,29 +108,24 @@ def result_part(call: FunctionCall, result: ToolResult) -> Json:
     }
 
 
-def _server_result(item: Json, tool: str) -> Json:
+def _citations_in(message: Json) -> list[Citation]:
+    return [
+        Citation(note["url"], note.get("title") or "", part["text"][note.get("start_index") : note.get("end_index", 0)])
+        for part in message.get("content") or ()
+        for note in part.get("annotations") or ()
+        if note.get("type") == "url_citation"
+    ]
+
+
+def _server_result(result: Result, given: Json) -> Json:
+    tool, status = given["type"].removesuffix("_output").removesuffix("_call"), given.get("status")
     return {
         "type": "server_tool_call_response",
-        "id": _call_id(item),
+        "id": result.id,
         "name": tool,
-        "server_tool_call_response": {"type": tool, **_details(item)},
-        "is_error": item.get("status") in ("failed", "incomplete"),
+        "server_tool_call_response": {"type": tool, "output": value_of(result), "status": status},
+        "is_error": result.is_error or status == "incomplete",
     }
-
-
-def _call_id(item: Json) -> str | None:
-    return item.get("call_id") or item.get("id")
-
-
-def _details(item: Json) -> Json:
-    return {key: value for key, value in item.items() if key not in _BOOKKEEPING}
-
-
-def _decoded(arguments: Any) -> Any:
-    try:
-        return msgspec.json.decode(arguments) if isinstance(arguments, str) else arguments
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return arguments
 
 
 def _problem(body: Json) -> str | None:

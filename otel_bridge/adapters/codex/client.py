@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from otel_bridge.adapters.codex.notifications import observe_codex_notification
+from otel_bridge.adapters.recording import or_scratch
 from otel_bridge.config.codex_section import CodexSettings
 from otel_bridge.processors.inprocess.collector import EvidenceCollector
 from otel_bridge.processors.model.jsontext import Json, dump, load
@@ -40,6 +41,7 @@ async def run_codex(
     settings: CodexSettings, text: str, observe: EvidenceCollector | None, environment: Mapping[str, str]
 ) -> str:
     """Returns Codex's final answer, or raises CodexError. `environment` is all that Codex gets. Cancelling ends it."""
+    observe = or_scratch(observe)
     async with _folders(settings) as (workspace, temporary):
         environment = {**environment, "TMPDIR": str(temporary)}
         environment |= {"CODEX_HOME": str(settings.home)} if settings.home else {}
@@ -48,7 +50,7 @@ async def run_codex(
                 with suppress(EOFError, ConnectionError):
                     return await _Session(process, observe).run(settings, workspace, text_form(text))
             stderr.seek(0)
-            if observe and (words := text_form(stderr.read(_MAX_STDERR_BYTES)).strip()):
+            if words := text_form(stderr.read(_MAX_STDERR_BYTES)).strip():
                 observe.error(words)
             raise CodexError(f"Codex exited with status {process.returncode} before its turn ended")
 
@@ -107,11 +109,10 @@ async def _app_server(
 
 
 class _Session:
-    def __init__(self, process: asyncio.subprocess.Process, observe: EvidenceCollector | None) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, observe: EvidenceCollector) -> None:
         assert process.stdin and process.stdout
         self._stdin, self._stdout, self._observe = process.stdin, process.stdout, observe
         self._thread_id: str | None = None
-        self._answer = ""
         self._status = ""
 
     async def run(self, settings: CodexSettings, folder: Path, text: str) -> str:
@@ -136,15 +137,14 @@ class _Session:
             await self._receive()
         if self._status != "completed":
             raise CodexError(f"Codex's turn ended as {self._status}")
-        return self._answer
+        return self._observe.final_response
 
     async def _request(self, method: str, params: Object) -> Json:
         await self._send({"id": method, "method": method, "params": params})
         while "method" in (message := await self._receive()) or message.get("id") != method:
             pass
         if "error" in message:
-            if self._observe:
-                self._observe.error(text_of(object_of(message["error"]).get("message")))
+            self._observe.error(text_of(object_of(message["error"]).get("message")))
             raise CodexError(f"Codex refused {method}")
         return message["result"]
 
@@ -159,8 +159,7 @@ class _Session:
                 raise EOFError
             message = object_of(load(text_form(line)))
         except ValueError:
-            if self._observe:
-                self._observe.note(Loss.REFUSED, "a line from Codex was too long, or not JSON")
+            self._observe.note(Loss.REFUSED, "a line from Codex was too long, or not JSON")
             return {}
         observe_codex_notification(message, self._observe)
         method, params = message.get("method"), object_of(message.get("params"))
@@ -169,9 +168,6 @@ class _Session:
             await self._send(
                 {"id": message["id"], **({"result": _DECLINED[method]} if method in _DECLINED else refusal)}
             )
-        elif params.get("threadId") == self._thread_id:
-            if method == "item/completed" and params["item"]["type"] == "agentMessage":
-                self._answer = params["item"]["text"] or self._answer
-            elif method == "turn/completed":
-                self._status = params["turn"]["status"]
+        elif method == "turn/completed" and params.get("threadId") == self._thread_id:
+            self._status = params["turn"]["status"]
         return message

@@ -12,7 +12,9 @@ from weakref import WeakKeyDictionary, proxy
 
 from msgspec.structs import replace
 
-from otel_bridge.adapters.recording import ItemWriter, sparing_agent
+from otel_bridge.adapters.dialogue import Dialogue
+from otel_bridge.adapters.recording import Recorder, sparing_agent
+from otel_bridge.processors.assembly.answer import spoken_text
 from otel_bridge.processors.inprocess.collector import EvidenceCollector
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.python_values import json_value
@@ -40,6 +42,7 @@ _CALLS = {
     "imageView": (("path",), ()),
     "imageGeneration": (("revisedPrompt",), ("result", "savedPath")),
 }
+_HOSTED = ("webSearch", "imageGeneration")
 _DELTA_ROLES = {"item/agentMessage/delta": "assistant", "item/commandExecution/outputDelta": "tool"}
 # Whenever Codex runs one of these, it starts an item.
 _ITEM_TOOLS = frozenset({"exec_command", "shell", "shell_command", "apply_patch"})
@@ -52,8 +55,14 @@ _NO_RAW_ITEMS = (
 class _Thread:
     """One conversation. A sub-agent has its own."""
 
-    def __init__(self, observe: EvidenceCollector, thread_id: str) -> None:
-        self._observe, self._writer = observe, ItemWriter(observe)
+    def __init__(self, recorder: Recorder, thread_id: str) -> None:
+        self._recorder, self._observe, self._dialogue = recorder, recorder.observe, Dialogue(recorder, thread_id)
+        # The model's reply comes item by item. It is recorded once anything else happens.
+        self._reply: list[Item] = []
+        self._reply_ns = 0
+        self._last_said = ""
+        # The calls so far, by their ids.
+        self._calls: dict[str, Call] = {}
         self._marks = {"codex.thread_id": thread_id} if thread_id else {}
         self._has_raw_items = self._is_in_turn = False
         # By call id: asked for in a raw item; answered; the latest state of its item; its output, not yet recorded.
@@ -87,6 +96,10 @@ class _Thread:
         elif method == "turn/completed":
             self._end_turn(object_of(params.get("turn")))
 
+    def conclude(self) -> None:
+        if self._last_said:
+            self._dialogue.conclude(self._last_said)
+
     def close(self) -> None:
         self._settle()
         if self._is_in_turn:
@@ -95,6 +108,7 @@ class _Thread:
     def _settle(self) -> None:
         """Records what was held back for an item that has not completed."""
         self._release_outputs()
+        self._end_reply()
         for item_id, (role, pieces) in self._deltas.items():
             # As one text: a secret that is split over two events would match no rule.
             self._observe.message_delta(role, "".join(pieces), **self._marks, **{"codex.item_id": item_id})
@@ -112,37 +126,38 @@ class _Thread:
                 if item.id in self._answered and not item.hosted:
                     self._forget(item.id)
                 self._asked.add(item.id)
-                self._call(replace(item, name=f"{raw['namespace']}.{item.name}") if raw.get("namespace") else item)
+                self._ask(replace(item, name=f"{raw['namespace']}.{item.name}") if raw.get("namespace") else item)
             elif isinstance(item, Text) and item.role != "assistant":
-                self._write(item)
+                self._tell(item)
 
     def _start(self, item: Object) -> None:
         if (kind := item.get("type")) not in _CALLS:
             return
         self._items[item["id"]] = item
         # What a hosted tool was asked is known only once it has completed.
-        if kind not in ("webSearch", "imageGeneration"):
-            self._call(_call_of(item))
+        if kind not in _HOSTED:
+            self._run(_call_of(item))
 
     def _complete(self, item: Object) -> None:
         kind = item.get("type")
         self._deltas.pop(text_of(item.get("id")), None)
         if kind in _CALLS:
             self._items[item["id"]] = item
-            self._call(_call_of(item))
+            (self._ask if kind in _HOSTED else self._run)(_call_of(item))
             self._record_effects(item)
             if item["id"] not in self._asked:
                 self._outputs.setdefault(item["id"], _result_of(item))
             self._release(item["id"])
         elif kind in ("agentMessage", "plan"):
-            self._write(Text("assistant", item.get("text"), "plan" if kind == "plan" else ""))
+            self._say(Text("assistant", item.get("text"), "plan" if kind == "plan" else ""))
         elif kind == "reasoning":
             for text in list_of(item.get("summary")) + list_of(item.get("content")):
-                self._write(Text("assistant", text, "reasoning"))
+                self._say(Text("assistant", text, "reasoning"))
         elif kind in ("userMessage", "hookPrompt"):
             if not self._has_raw_items:
                 for part in read_messages({"role": "user", "content": first_of(item, "content", "fragments")}):
-                    self._write(part)
+                    if isinstance(part, Text):
+                        self._tell(part)
         else:
             self._lifecycle(text_of(kind) or "item", "completed", item=item)
 
@@ -162,19 +177,47 @@ class _Thread:
                 )
                 self._observe.file_change(change["path"], change.get("diff") or "", None, status, **details, **marks)
 
-    def _call(self, call: Call) -> None:
-        if not call.id or call.id not in self._writer.names:
-            self._write(call)
+    def _tell(self, text: Text) -> None:
+        self._release_outputs()
+        self._end_reply()
+        self._dialogue.told(text, self._marks)
+
+    def _say(self, text: Text) -> None:
+        if not isinstance(text.text, str) or not text.text:
+            return
+        self._release_outputs()
+        if any(not isinstance(item, Text) or item.kind != "reasoning" for item in self._reply):
+            self._end_reply()
+        self._add_to_reply(text)
+
+    def _ask(self, call: Call) -> None:
+        if not call.id or call.id not in self._calls:
+            self._release_outputs()
+            self._calls[call.id] = call
+            self._add_to_reply(call)
+
+    def _run(self, call: Call) -> None:
+        """The model's own wording of the call stands, where a raw item has shown it."""
+        if call.id not in self._calls:
+            self._release_outputs()
+        self._end_reply()
+        if call.id not in self._answered:
+            self._dialogue.running(self._calls.setdefault(call.id, call), self._marks)
+
+    def _add_to_reply(self, item: Item) -> None:
+        self._reply.append(item)
+        self._reply_ns = self._recorder.tick()
+
+    def _end_reply(self) -> None:
+        if reply := self._reply:
+            self._reply, self._last_said = [], spoken_text(reply) or self._last_said
+            self._dialogue.replied(reply, self._marks, end_ns=self._reply_ns)
 
     def _forget(self, call_id: str) -> None:
         """Some providers use an id again, for another call."""
         self._answered.remove(call_id)
         self._items.pop(call_id, None)
-        self._writer.names.pop(call_id, None)
-
-    def _write(self, item: Item) -> None:
-        self._release_outputs()
-        self._writer.write(item, self._marks)
+        self._calls.pop(call_id, None)
 
     def _release_outputs(self) -> None:
         """An output waits for its item's status only until the model goes on."""
@@ -184,11 +227,17 @@ class _Thread:
     def _release(self, call_id: str) -> None:
         if (result := self._outputs.pop(call_id, None)) is None or call_id in self._answered:
             return
-        item = self._items.get(call_id, {})
-        was_not_run = not item and self._writer.names.get(call_id) in _ITEM_TOOLS
-        status = "not_started" if was_not_run else item.get("status")
-        failed = status in ("failed", "declined", "not_started") or item.get("success") is False
-        self._writer.write(replace(result, is_error=result.is_error or failed), self._marks, status)
+        item, call = self._items.get(call_id, {}), self._calls.get(call_id) or Call(call_id, result.name, None)
+        status = "not_started" if not item and call.name in _ITEM_TOOLS else item.get("status")
+        if status in ("failed", "declined", "not_started") or item.get("success") is False:
+            result = replace(result, is_error=True, status="denied" if status == "declined" else "")
+        if call.hosted:
+            self._add_to_reply(result)
+        else:
+            self._end_reply()
+            self._dialogue.running(call, self._marks)
+            marks = self._marks | ({"codex.status": status} if status else {})
+            self._dialogue.answered(result, marks, is_shown=call_id in self._asked)
         if call_id:
             self._answered.add(call_id)
 
@@ -205,9 +254,11 @@ class _Thread:
         """A turn's failure is told as it happens, and again as the turn ends."""
         if (key := (turn_id, text_of(error.get("message")))) not in self._errors:
             self._errors.add(key)
+            self._end_reply()
             self._observe.error(key[1], details=error.get("additionalDetails"), **self._marks)
 
     def _lifecycle(self, name: str, status: str | None, **attributes: Json) -> None:
+        self._end_reply()
         self._observe.lifecycle(name, status, **self._marks, **attributes)
 
 
@@ -215,7 +266,7 @@ def _call_of(item: Object) -> Call:
     keys, _ = _CALLS[item["type"]]
     name = ".".join(filter(None, (first_of(item, "server", "namespace"), item.get("tool")))) or item["type"]
     arguments = {key: item[key] for key in keys if key in item} if keys else item.get("arguments") or {}
-    return make_call(item["id"], name, arguments, hosted=item["type"] in ("webSearch", "imageGeneration"))
+    return make_call(item["id"], name, arguments, hosted=item["type"] in _HOSTED)
 
 
 def _result_of(item: Object) -> Result:
@@ -224,7 +275,26 @@ def _result_of(item: Object) -> Result:
     return make_result(item["id"], None, without_bytes(outcome) if item["type"] == "imageGeneration" else outcome)
 
 
-_threads: WeakKeyDictionary[EvidenceCollector, dict[str, _Thread]] = WeakKeyDictionary()
+class _Run:
+    """The threads of one run. The first to have a turn is the outermost agent's."""
+
+    def __init__(self, observe: EvidenceCollector) -> None:
+        self._recorder = Recorder(observe, "codex")
+        self._threads: dict[str, _Thread] = {}
+        self._with_turns: dict[_Thread, None] = {}
+
+    def read(self, method: str, params: Object) -> None:
+        if (thread_id := text_of(params.get("threadId"))) not in self._threads:
+            self._threads[thread_id] = _Thread(self._recorder, thread_id)
+            self._recorder.observe.journal.before_close(self._threads[thread_id].close)
+        (thread := self._threads[thread_id]).read(method, params)
+        if method == "turn/started":
+            self._with_turns[thread] = None
+        elif method == "turn/completed" and len(self._with_turns) > 1 and thread is next(iter(self._with_turns)):
+            thread.conclude()
+
+
+_runs: WeakKeyDictionary[EvidenceCollector, _Run] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
@@ -237,9 +307,8 @@ def observe_codex_notification(message: Mapping[str, Any], observe: EvidenceColl
             return
         params = object_of(json_value(message.get("params")))
         with _lock:
-            threads, thread_id = _threads.setdefault(observe, {}), text_of(params.get("threadId"))
-            if thread_id not in threads:
+            if observe not in _runs:
                 # A strong reference from the value would keep the key alive for ever.
-                threads[thread_id] = _Thread(proxy(observe), thread_id)
-                observe.journal.before_close(threads[thread_id].close)
-        threads[thread_id].read(message["method"], params)
+                _runs[observe] = _Run(proxy(observe))
+            run = _runs[observe]
+        run.read(message["method"], params)
