@@ -10,12 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from otel_bridge.errors import StoreError, StoreUnavailableError
+from otel_bridge.processors.assembly.earlier_turns import vouchers
 from otel_bridge.processors.inprocess.collector import EvidenceCollector
+from otel_bridge.processors.inprocess.documents import BoundedEvidenceStore
 from otel_bridge.processors.inprocess.journal import Journal
 from otel_bridge.processors.masking.batches import Batch
 from otel_bridge.processors.model.ids import UNASSIGNED_CASE
-from otel_bridge.processors.model.jsontext import Json, dump, valid_text
-from otel_bridge.processors.model.steps import Detail, Kind, Loss, Step, Topic, notice
+from otel_bridge.processors.model.jsontext import Json, load, valid_text
+from otel_bridge.processors.model.steps import Kind, Loss, Step, notice
 from otel_bridge.redaction import Redactor
 from otel_bridge.store import Store
 from otel_bridge.store.waiting import AgentCall, Ending, WaitLimits, is_open, wait_for_telemetry
@@ -34,6 +36,8 @@ GRACE_SECONDS = 1.0
 SEAL_SECONDS = 30.0
 _RETRY_SECONDS = 0.5
 _POLL_SECONDS = 0.01
+# What an older turn gave stays marked as known only from history.
+_TURNS_COMPARED = 200
 
 log = logging.getLogger("otel_bridge.target.runs")
 
@@ -57,6 +61,8 @@ class Lifecycle:
     has_evidence: bool = True
     # How many runs keep their evidence. None is all.
     max_runs: int | None = None
+    # It gets each sealed document too.
+    copies: BoundedEvidenceStore | None = None
     _sealing: set["asyncio.Task[None]"] = field(default_factory=set, init=False)
     _late_writer: ThreadPoolExecutor = field(
         default_factory=lambda: ThreadPoolExecutor(1, "otel-bridge-late"), init=False
@@ -75,15 +81,20 @@ class Lifecycle:
         if not self.has_evidence:
             observe.note(Loss.NOT_OBSERVABLE, "this Target is L1, so it collects no evidence.")
         elif labels:
-            observe.add_step(_labelling(labels))
+            observe.label(labels)
         opening = []
         if self.agent.is_traced:
             opening.append(Batch(run.trace_id, [_opening(run, is_one_run=text is not None)]))
             if text is not None:
                 observe.message("user", text, **{BOUNDARY: "input"})
         observe.journal.hand_over(opening.append)
-        if not self.store.reserve(run.run_id, self.owner, opening):
+        if not self.store.reserve(run.run_id, self.owner, opening, session=run.session_id or ""):
             return None
+        if run.session_id:
+            # The store sweeps what it keeps by itself. This is for the log, and for what the agent reads back.
+            with suppress(StoreError):
+                if stored := self.store.stored(run.run_id):
+                    observe.journal.learn(stored.head.knowledge.secrets)
         return StartedRun(run, text, observe)
 
     async def conduct(self, started: "StartedRun") -> Answer:
@@ -197,11 +208,26 @@ class Lifecycle:
         journal = observe.journal
         observe.close()
         self._save(journal)
+        self._vouch_for_earlier_turns(observe.run_id)
         self.store.seal(observe.run_id, source=observe.telemetry_source, channels=observe.observed_channels)
         journal.on_late = self._save_late
         self._save(journal, late=True)
+        if self.copies is not None and (document := self.store.document(observe.run_id)):
+            try:
+                self.copies.put(observe.run_id, load(document.decode()))
+            except Exception as error:
+                log.error("the evidence option's store did not take %s: %s", observe.run_id, type(error).__name__)
         if self.max_runs:
             self.store.keep_newest(self.max_runs)
+
+    def _vouch_for_earlier_turns(self, run_id: str) -> None:
+        if not (turns := self.store.earlier_turns(run_id)[-_TURNS_COMPARED:]) or not (run := self.store.run(run_id)):
+            return
+        earlier = ((turn, found[0]["events"]) for turn in reversed(turns) if (found := self.store.read(turn)))
+        step = notice(run_id=run_id)
+        step.details = tuple(vouchers(run.events, earlier))
+        if step.details:
+            self.store.write([Batch(run_id, [step])])
 
     def _save(self, journal: Journal, *, late: bool = False) -> None:
         journal.hand_over(lambda batch: self.store.write([batch]), late=late)
@@ -211,14 +237,15 @@ class Lifecycle:
 
         def save() -> None:
             try:
-                if not self.store.is_deleted(journal.run_id):
-                    self._save(journal, late=True)
+                self._save(journal, late=True)
             except StoreError as error:
                 log.warning("could not keep late records of %s: %s", journal.run_id, error)
 
         try:
             self._late_writer.submit(save)
         except RuntimeError:
+            # The Target has stopped.
+            journal.on_late = None
             journal.warn_of_late()
 
 
@@ -240,12 +267,6 @@ def _opening(run: RunContext, *, is_one_run: bool) -> Step:
     else:
         step.export_run_id = run.run_id
         step.case_id = "" if run.case_id == UNASSIGNED_CASE else run.case_id
-    return step
-
-
-def _labelling(labels: Mapping[str, Json]) -> Step:
-    step = notice()
-    step.details = tuple(Detail(Topic.LABEL, name, dump(value)) for name, value in labels.items())
     return step
 
 

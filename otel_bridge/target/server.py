@@ -11,6 +11,7 @@ from socket import socket
 from typing import Any
 
 from otel_bridge.api.routes import make_app, read_routes
+from otel_bridge.processors.inprocess.collector import checked_count
 from otel_bridge.processors.inprocess.own_secrets import keep_secret, own_tokens
 from otel_bridge.processors.model.python_values import json_value
 from otel_bridge.redaction import RedactionSettings, Redactor
@@ -96,6 +97,7 @@ def create_target_server(
     evidence: bool | Mapping[str, Any] = True,
     max_concurrent_runs: int = 1,
     max_request_bytes: int = MAX_REQUEST_BYTES,
+    max_claimed_runs: int | None = None,
     health: Health = None,
     timeout_seconds: float | None = None,
     persist: bool = True,
@@ -108,10 +110,13 @@ def create_target_server(
 
     `invoke(context)` may be async, and returns `{"final_response": text}`, perhaps with `usage` and `metadata`.
     Used ids and evidence are kept in `data_dir`: by default, `targets/<target_id>` in the user's data directory.
+    `max_claimed_runs` is how many used ids must be remembered at the least. All of them are.
     """
     server_options.check_target_id(target_id, names_a_folder=persist and data_dir is None)
-    server_options.check_count("max_concurrent_runs", max_concurrent_runs)
-    server_options.check_count("max_request_bytes", max_request_bytes)
+    checked_count("max_concurrent_runs", max_concurrent_runs)
+    checked_count("max_request_bytes", max_request_bytes)
+    if max_claimed_runs is not None:
+        checked_count("max_claimed_runs", max_claimed_runs)
     token, evidence_options = (
         server_options.checked_token(auth),
         server_options.evidence_options(evidence, persist=persist),
@@ -135,7 +140,7 @@ def create_target_server(
         resources.callback((owner := Owner(folder)).close)
         seal_interrupted(store, owner.is_gone)
         redactor = Redactor(redaction, key=store.key, known_values=own_tokens())
-        agent = FunctionAgent(invoke, evidence_options.for_collector if evidence_options else None)
+        agent = FunctionAgent(invoke, evidence_options.collector if evidence_options else None)
         resources.callback(agent.close)
         lifecycle = Lifecycle(
             agent=agent,
@@ -145,6 +150,7 @@ def create_target_server(
             timeout_seconds=timeout_seconds,
             has_evidence=evidence_options is not None,
             max_runs=evidence_options.max_runs if evidence_options else None,
+            copies=evidence_options.store if evidence_options else None,
         )
         target = Target(
             target_id=target_id,

@@ -2,53 +2,51 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Any
 
-from otel_bridge.processors.assembled_run import DEFAULT_CHANNELS
-from otel_bridge.processors.inprocess.collector import MANUAL_SOURCE, checked_channels, checked_source
+from otel_bridge.processors.inprocess.collector import EvidenceCollector, checked_count
+from otel_bridge.processors.inprocess.documents import BoundedEvidenceStore
+from otel_bridge.processors.model.contract import Limits
+from otel_bridge.processors.model.ids import UNASSIGNED_CASE
 
 # A store in memory must not grow without end.
 MAX_RUNS_IN_MEMORY = 1000
 
 _FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
+_OF_COLLECTOR = ("source", "observed_channels", "redact", *Limits._fields)
 
 
 @dataclass(frozen=True)
 class EvidenceOptions:
-    source: str = MANUAL_SOURCE
-    observed_channels: tuple[str, ...] = DEFAULT_CHANNELS
+    # The keywords of each run's EvidenceCollector.
+    collector: Mapping[str, Any]
     # How many runs keep their evidence. None is all.
-    max_runs: int | None = None
-
-    @property
-    def for_collector(self) -> dict[str, Any]:
-        return {"source": self.source, "observed_channels": self.observed_channels}
+    max_runs: int | None
+    # It gets a copy of each sealed document.
+    store: BoundedEvidenceStore | None
 
 
 def evidence_options(evidence: bool | Mapping[str, Any], *, persist: bool) -> EvidenceOptions | None:
     if evidence is False:
         return None
     given = {} if evidence is True else evidence
-    names = [field.name for field in fields(EvidenceOptions)]
+    names = (*_OF_COLLECTOR, "max_runs", "store")
     if not isinstance(given, Mapping):
         raise ValueError(f"evidence must be False, True or a mapping with any of {', '.join(names)}")
     if unknown := sorted(map(str, given.keys() - names)):
         raise ValueError(f"evidence: unknown option {unknown[0]!r}. The options are {', '.join(names)}")
-    options = EvidenceOptions(**given)
-    if options.max_runs is not None:
-        check_count("evidence: max_runs", options.max_runs)
-    return replace(
-        options,
-        source=checked_source(options.source),
-        observed_channels=checked_channels(options.observed_channels),
-        max_runs=options.max_runs or (None if persist else MAX_RUNS_IN_MEMORY),
+    collector = {name: given[name] for name in _OF_COLLECTOR if name in given}
+    trial = EvidenceCollector(run_id="run-unassigned", case_id=UNASSIGNED_CASE, **collector)
+    if (store := given.get("store")) is not None and not callable(getattr(store, "put", None)):
+        raise ValueError("evidence: store must have put(run_id, document), as BoundedEvidenceStore has")
+    if (max_runs := given.get("max_runs", getattr(store, "max_runs", None))) is not None:
+        checked_count("evidence: max_runs", max_runs)
+    return EvidenceOptions(
+        collector | {"observed_channels": trial.observed_channels},
+        max_runs or (None if persist else MAX_RUNS_IN_MEMORY),
+        store,
     )
-
-
-def check_count(name: str, value: object) -> None:
-    if type(value) is not int or value < 1:
-        raise ValueError(f"{name} must be a whole number, 1 or more")
 
 
 def check_target_id(target_id: object, *, names_a_folder: bool) -> None:

@@ -22,8 +22,8 @@ from otel_bridge.processors.model.contract import (
     timestamp,
 )
 from otel_bridge.processors.model.jsontext import Json, dump
-from otel_bridge.processors.model.python_values import text_form
-from otel_bridge.processors.model.steps import Kind, Loss, ManualEvent, Note, Step, notice
+from otel_bridge.processors.model.python_values import json_value, text_form
+from otel_bridge.processors.model.steps import Detail, Kind, Loss, ManualEvent, Note, Step, Topic, notice
 from otel_bridge.processors.report.findings import add_late_records
 from otel_bridge.redaction import RedactionSettings, Redactor
 
@@ -185,6 +185,12 @@ class EvidenceCollector:
         # `str(error)` is empty for many exceptions, and a failure must not be lost to that.
         words = _in_words(message or error) or "The run failed."
         return self.event("run.error", {"message": words, "attributes": attributes})
+
+    def label(self, labels: Mapping[str, object]) -> None:
+        """Describes the run by some short values, such as its model or its suite. They are in its report."""
+        step = notice()
+        step.details = tuple(Detail(Topic.LABEL, name, dump(value)) for name, value in json_value(labels).items())
+        self.add_step(step)
 
     def add_step(self, step: Step) -> None:
         """For adapters: a step, not yet redacted, that counts as a span would. Don't change it afterwards."""

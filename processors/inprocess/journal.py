@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Iterable, Sequence, Sized
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -21,7 +21,7 @@ from otel_bridge.processors.model.contract import Limits
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Item, Kind, Loss, ManualEvent, Note, Step, notice
 from otel_bridge.processors.reading.reader import TraceReader
-from otel_bridge.redaction import Redactor, Sweeper
+from otel_bridge.redaction import Redactor, Secret, Sweeper
 from otel_bridge.redaction.placeholder import PLACEHOLDER
 
 # Each model span repeats the whole history, so unread spans must not pile up.
@@ -162,6 +162,12 @@ class Journal:
         """The `data` of one event, redacted at once, without waiting for the steps before it to be read."""
         safe: dict[str, Json] = self._last_sweeper[1].value(self._redactor.value(data, set()))
         return self._hook.data(event_type, safe) if self._hook else safe
+
+    def learn(self, secrets: Iterable[Secret]) -> None:
+        """Takes secrets that were met elsewhere, such as in an earlier turn."""
+        with self._lock:
+            self._learned.update(secrets)
+            self._sweeper()
 
     def redacted(self, value: Any) -> Any:
         """A JSON value from outside the run's steps, such as an error to log, without the run's secrets."""

@@ -23,6 +23,7 @@ from otel_bridge.processors.inprocess.collector import EvidenceCollector, checke
 from otel_bridge.processors.inprocess.probe import ContentCaptureProbe
 from otel_bridge.processors.inprocess.raw_exporters import read_log_exporters, read_span_exporters
 from otel_bridge.processors.inprocess.run_records import RunRecords
+from otel_bridge.processors.model import ids
 from otel_bridge.processors.model.ids import UNASSIGNED_CASE
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Loss, Note, notice
@@ -109,8 +110,14 @@ class OTelGenAISpanProcessor(SpanProcessor):
     def capture(
         self, run_id: str | None = None, case_id: str = UNASSIGNED_CASE, **options: Any
     ) -> Iterator[EvidenceCollector]:
-        """Binds a new collector, made with `options`, and ends its run with the block. An exception is recorded."""
-        collector = EvidenceCollector(run_id=run_id or f"run-{secrets.token_hex(8)}", case_id=case_id, **options)
+        """Binds a new collector, made with `options`, and ends its run with the block. An exception is recorded.
+
+        The ids may be any names, such as a test's. One that is no legal id is mapped to one, and kept as a label.
+        """
+        run_id = run_id or f"run-{secrets.token_hex(8)}"
+        collector = EvidenceCollector(run_id=ids.as_run_id(run_id), case_id=ids.as_case_id(case_id), **options)
+        if names := ids.original_names(run_id, case_id):
+            collector.label(names)
         token = self.bind(collector)
         try:
             yield collector

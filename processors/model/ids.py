@@ -42,6 +42,12 @@ def as_case_id(name: str) -> str:
     return name if is_case_id(name) else _made_legal("case", name)
 
 
+def original_names(run_name: str, case_name: str) -> dict[str, str]:
+    """As labels, those of the two that are not their own ids."""
+    names = {} if is_run_id(run_name) else {RUN_ATTRIBUTE: run_name}
+    return names if is_case_id(case_name) else names | {CASE_ATTRIBUTE: case_name}
+
+
 def run_of_case(run_id: str, case_id: str) -> str:
     """The id of the part of a run that one case has to itself."""
     return as_run_id(f"{run_id}-{case_id}")

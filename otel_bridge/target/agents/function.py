@@ -73,10 +73,13 @@ class FunctionAgent(Agent):
         except asyncio.CancelledError:
             call.cancel()
             self.unstopped.add(run.run_id)
-            ended.add_done_callback(lambda _: self.unstopped.discard(run.run_id))
+            call.outcome.add_done_callback(lambda _: self.unstopped.discard(run.run_id))
             if call.task:
                 await asyncio.wait([ended], timeout=_CANCEL_SECONDS)
             raise
+        finally:
+            # The thread may outlive this event loop.
+            ended.cancel()
         return _answer_in(ended.result())
 
     def close(self) -> None:

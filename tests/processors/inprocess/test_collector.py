@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otel_bridge import EvidenceCollector, RedactionSettings
+from otel_bridge import BoundedEvidenceStore, EvidenceCollector, RedactionSettings, build_target_evidence
 from otel_bridge.processors.model.evidence import faults_of
-from otel_bridge.processors.model.steps import Kind, Loss, Step, Text
+from otel_bridge.processors.model.steps import Call, Kind, Loss, Step, Text
 from tests.support.evidence import events_of, finding_ids, story
 from tests.support.telemetry import fake_github_token, fake_password
 
@@ -58,6 +58,72 @@ def test_each_method_gives_its_event_in_order_with_further_keywords_as_attribute
         ("message", {"role": "assistant", "text": "No.", "attributes": {"final": True}}),
     ]
     assert [event["source"] for event in events] == ["mine"] * 8 + ["other"]
+
+
+def test_a_method_returns_its_event_redacted():
+    observe = collector()
+    returned = [observe.message("user", f"Use {fake_github_token()}", step=1), observe.error(error=OSError("full"))]
+    assert returned == observe.to_events()
+    assert (returned[0]["data"]["text"][:14], returned[1]["data"]["message"]) == ("Use [redacted:", "OSError: full")
+
+
+def test_a_redact_hook_adds_to_the_built_in_redaction_and_never_replaces_it():
+    token, password = fake_github_token(), fake_password()
+    observe = collector(redact=lambda key, value: "[mine]" if key in ("ssn", "password") else value)
+    observe.tool_call("c1", "enrol", {"people": [{"ssn": "078-05-1120"}], "password": password, "note": token})
+    observe.tool_result("c1", "enrol", json.dumps({"ssn": "078-05-1120"}))
+    observe.add_step(Step("a" * 32, "b" * 16, "", 1, 2, Kind.TOOL, output=(Call("c2", "f", '{"ssn": "078-05-1120"}'),)))
+    observe.message(text=f"It was {password}.")
+    kept = json.dumps(valid(observe))
+    assert kept.count("[mine]") == 4 and not any(secret in kept for secret in (token, password, "078-05"))
+    assert observe.final_response == f"It was {password}."
+
+
+@pytest.mark.parametrize("hook", [lambda key, value: None, lambda key, value: "", lambda key, value: 1 / 0])
+def test_whatever_a_hook_does_the_document_is_valid_and_holds_no_content(hook):
+    observe = collector(redact=hook)
+    observe.message("user", "private")
+    observe.message_delta(delta="private")
+    observe.tool_call("c1", "read", {"path": "private"})
+    observe.file_change("private", changes=["private"], status="private")
+    observe.tool_result("c1", "read", "private")
+    document = valid(observe)
+    assert "private" not in json.dumps(document) and events_of(document, "tool.call")[0]["name"] == "read"
+
+
+@pytest.mark.parametrize(
+    ("limit", "holds"),
+    [
+        ({"max_events": 3}, lambda document: len(document["events"]) == 3),
+        ({"max_bytes": 1024}, lambda document: len(json.dumps(document, separators=",:")) <= 1024),
+        ({"max_bytes": 4000}, lambda document: len(json.dumps(document, separators=",:")) <= 4000),
+        ({"max_string_length": 128}, lambda document: "x" * 128 not in json.dumps(document)),
+        ({"max_collection_items": 2}, lambda document: "third" not in json.dumps(document)),
+        ({"max_depth": 3}, lambda document: "deep" not in json.dumps(document)),
+    ],
+)
+def test_a_lower_limit_cuts_the_document_and_says_so(limit, holds):
+    observe = collector(**limit)
+    for index in range(3):
+        observe.tool_call(f"c{index}", "f", {"text": "x" * 2000, "list": [1, 2, "third"], "a": {"b": {"c": "deep"}}})
+        observe.tool_result(f"c{index}", "f", "y" * 2000)
+    assert holds(valid(observe))
+    assert finding_ids(observe.report()) == ["cut_to_limits"]
+
+
+def test_a_document_can_be_built_from_events_and_kept_among_the_latest():
+    events = [{"type": "message", "data": {"role": "user", "text": "Hi"}, "occurred_at": "2026-01-01T00:00:00Z"}]
+    store = BoundedEvidenceStore(1)
+    for run_id in ("run-1", "run-2"):
+        document = build_target_evidence(
+            run_id=run_id, case_id="case-1", events=events, finished_at="2026-01-02T00:00:00Z"
+        )
+        store.put(run_id, document)
+    assert (story(document), document["finished_at"]) == (["user: Hi"], "2026-01-02T00:00:00.000Z")
+    store.get("run-2")["events"].clear()
+    assert (store.get("run-1"), store.get("run-2")) == (None, document)
+    with pytest.raises(ValueError, match="of that run"):
+        store.put("run-3", document)
 
 
 def test_a_run_that_recorded_nothing_says_so():

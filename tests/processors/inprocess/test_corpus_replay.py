@@ -20,5 +20,6 @@ def test_a_capture_replayed_through_the_sdk_gives_what_the_receiver_gives(sdk, n
     assert faults_of(json.dumps(document)) == []
     assert report["status"] == received_report["status"]
     # In process, a parent that no hook saw began before the run did. To a receiver it is still to come.
-    assert finding_ids(report) == [found for found in finding_ids(received_report) if found != "run_not_ended"]
+    excused = {"run_not_ended"} - set(finding_ids(report))
+    assert finding_ids(report) == [found for found in finding_ids(received_report) if found not in excused]
     assert not any(secret in json.dumps([document, report]) for secret in capture.secrets)

@@ -226,6 +226,12 @@ def test_an_inner_span_that_failed_is_not_the_runs_failure(sdk):
     assert story(run.finalize()) == conversation("Where?")
 
 
+def test_a_capture_takes_any_name_and_keeps_it_as_a_label(sdk):
+    with sdk.processor.capture("run-1", "user_task_1") as run:
+        pass
+    assert run.case_id.startswith("case-user-task-1-") and run.report()["labels"] == {"aibeat.case_id": "user_task_1"}
+
+
 def test_an_exception_in_a_capture_is_recorded_and_raised(sdk):
     with pytest.raises(KeyError), sdk.processor.capture() as run:
         raise KeyError("missing")

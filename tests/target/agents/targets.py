@@ -70,11 +70,11 @@ def http_target(data_dir, answer, http=None, **settings):
             yield target
 
 
-def invoke(target, run_id="run-1", text="tea"):
+def invoke(target, run_id="run-1", text="tea", **metadata):
     ids = {"run_id": run_id, "case_id": "case-1"}
     return target.http.post(
         f"{target.api_url}/v1/agent/invocations",
-        json={"schema_version": "target-invocation-v1", **ids, "input": {"text": text}},
+        json={"schema_version": "target-invocation-v1", **ids, "input": {"text": text}, "metadata": metadata},
         headers={"Authorization": f"Bearer {target.token}", "X-AIBeat-Run-ID": run_id, "X-AIBeat-Case-ID": "case-1"},
     )
 

@@ -55,6 +55,18 @@ def entry(*options):
     return CliRunner().invoke(main, ["registry-entry", *map(str, options)])
 
 
+def test_a_whole_registry_file_holds_the_entry_as_its_one_deployment():
+    alone = json.loads(entry("--target-id", "target-shop").output)
+    registry = json.loads(entry("--target-id", "target-shop", "--registry", "--scenario", "shop.refund").output)
+    [target] = registry["targets"]
+    [deployment] = target["deployments"]
+    assert (registry["schema_version"], target["target_id"]) == ("agent-target-registry-v1", alone.pop("target_id"))
+    assert deployment["deployment_profile_id"] == alone.pop("deployment_profile_id")
+    assert all(part.items() <= deployment[key].items() for key, part in alone.items())
+    assert deployment["target_capability"]["scenario_allowlist"] == ["shop.refund"]
+    assert deployment["endpoint"]["endpoint_ref"] == deployment["target_profile"]["endpoint_ref"]
+
+
 def test_the_registry_entry_holds_references_and_no_address_or_secret(tmp_path):
     section = {"id": "target-shop", "http": {"url": URL, "headers": {"X-Key": (key := fake_password())}}}
     (path := tmp_path / "target.yaml").write_text(json.dumps({"target": section}))
