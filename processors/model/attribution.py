@@ -24,6 +24,8 @@ def named_run(step: Step) -> str:
 
 def runs_of(steps: Sequence[Step]) -> list[str]:
     """The run of each step of one trace, whatever their order."""
+    if not any(step.run_id or step.export_run_id for step in steps):
+        return [default_run(steps[0].trace_id)] * len(steps)
     openings = _openings(steps)
     if len(openings) == 1 and not openings[0].parent_id:
         return [openings[0].run_id] * len(steps)
