@@ -132,8 +132,9 @@ class LangChainCallbackHandler(Adapter, BaseCallbackHandler):
     def _end_chain(self, run_id: UUID, answer: tuple[Item, ...], error: str | None) -> None:
         """A root that called something or answered is the agent. Other chains only link their children."""
         has_called = self._roots.pop(run_id, self.recorder.call_count) < self.recorder.call_count
-        if answer or has_called:
-            self.recorder.end(run_id, kind=Kind.AGENT, output=answer, error=error)
+        if (answer or has_called) and (root := self.recorder.running(run_id)):
+            # By its name, assembly knows it from an instrumentor's span of the same agent.
+            self.recorder.end(run_id, kind=Kind.AGENT, agent=root.agent or root.name, output=answer, error=error)
         else:
             self.recorder.end(run_id, input=(), error=error)
 

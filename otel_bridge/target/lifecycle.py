@@ -209,7 +209,9 @@ class Lifecycle:
         observe.close()
         self._save(journal)
         self._vouch_for_earlier_turns(observe.run_id)
-        self.store.seal(observe.run_id, source=observe.telemetry_source, channels=observe.observed_channels)
+        self.store.seal(
+            observe.run_id, source=observe.telemetry_source, channels=observe.observed_channels, limits=observe.limits
+        )
         journal.on_late = self._save_late
         self._save(journal, late=True)
         if self.copies is not None and (document := self.store.document(observe.run_id)):

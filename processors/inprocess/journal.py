@@ -56,7 +56,7 @@ class Journal:
         self.on_late: Callable[[Journal], None] | None = None
         # The spans that have started and not ended, for each span processor.
         self.open_spans: list[Sized] = []
-        self._redactor, self._hook = redactor, hook
+        self.redactor, self._hook = redactor, hook
         self._unread: deque[tuple[Decode, Any]] = deque()
         self._closers: list[Callable[[], None]] = []
         self._lock = threading.RLock()
@@ -160,7 +160,7 @@ class Journal:
 
     def preview(self, event_type: str, data: dict[str, Json]) -> dict[str, Json]:
         """The `data` of one event, redacted at once, without waiting for the steps before it to be read."""
-        safe: dict[str, Json] = self._last_sweeper[1].value(self._redactor.value(data, set()))
+        safe: dict[str, Json] = self._last_sweeper[1].value(self.redactor.value(data, set()))
         return self._hook.data(event_type, safe) if self._hook else safe
 
     def learn(self, secrets: Iterable[Secret]) -> None:
@@ -184,7 +184,7 @@ class Journal:
         (self.on_late or Journal.warn_of_late)(self)
 
     def _masked(self, value: Any) -> Any:
-        value = self._redactor.value(value, self._learned)
+        value = self.redactor.value(value, self._learned)
         return self._sweeper().value(value) if self._learned else value
 
     def _masked_deltas(self) -> list[Step]:
@@ -196,7 +196,7 @@ class Journal:
 
     def _sweeper(self) -> Sweeper:
         if self._last_sweeper[0] != len(self._learned):
-            self._last_sweeper = len(self._learned), Sweeper(self._redactor.key, self._learned)
+            self._last_sweeper = len(self._learned), Sweeper(self.redactor.key, self._learned)
         return self._last_sweeper[1]
 
     def _start_reading(self) -> None:
@@ -216,7 +216,7 @@ class Journal:
         if not self._unread:
             return
         # A run that has ended remembers nothing more, however long its leftover tasks go on.
-        reading = _Reading(self._redactor) if self.is_closed else self._reading
+        reading = _Reading(self.redactor) if self.is_closed else self._reading
         for _ in range(len(self._unread)):
             decode, thing = self._unread.popleft()
             try:

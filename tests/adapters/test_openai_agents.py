@@ -82,7 +82,7 @@ def test_a_handoff_is_recorded_and_does_not_repeat_the_question(observe):
         billing = Agent("billing", instructions="Bill.", model=llm(model))
         assert run(observe, Agent("desk", instructions="Route.", model=llm(model), handoffs=[billing]), "Refund")
     document = sealed(observe)
-    assert sorted(story(document)[3:5]) == ['result transfer_to_billing: {"assistant": "billing"}', "system: Bill."]
+    assert sorted(story(document)[3:5]) == ["result transfer_to_billing: {'assistant': 'billing'}", "system: Bill."]
     assert story(document)[:3] == ["system: Route.", "user: Refund", "call transfer_to_billing {}"]
     assert story(document)[5:] == ["assistant: Refunded."]
     assert lifecycle(document, "handoff")[0]["attributes"] == {"from_agent": "desk", "to_agent": "billing"}
