@@ -172,7 +172,7 @@ def test_content_held_by_reference_is_noted():
         ({**CHAT, "acme.prompt": "Pay.", "acme.reply.0": "Done."}, "acme.prompt, acme.reply.0"),
         ({**TOOL, "acme.tool.args": {"to": "eve"}}, "acme.tool.args"),
         ({"mlflow.spanType": '"LLM"', "mlflow.spanInputs": {"utterance": "Pay."}}, "mlflow.spanInputs"),
-        ({"acme.llm.utterance": "Pay."}, "acme.llm.utterance"),
+        ({"acme.llm.utterance": "Pay the rent."}, "acme.llm.utterance"),
     ],
 )
 def test_content_under_unknown_keys_is_kept(attributes, keys):
