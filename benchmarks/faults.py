@@ -1,6 +1,8 @@
-"""Kills the bridge under load, fills its disk, and sends it hostile input. Needs Linux, and PostgreSQL's programs.
+"""Kills the bridge and its database under load, fills the disk, and sends hostile input.
 
-python -m benchmarks.faults kill hostile
+Needs Linux, and PostgreSQL's programs.
+
+python -m benchmarks.faults kill restart hostile
 unshare -m python -m benchmarks.faults disk
 """
 
@@ -9,13 +11,17 @@ import gzip
 import json
 import random
 import resource
+import shutil
 import subprocess
 import tempfile
 import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.served import serving
+from otel_bridge.store import Store
+from tests.support.disk import rows_and_files
 from tests.support.load import Load
 from tests.support.postgres import running_postgres
 from tests.support.server import wait_for
@@ -27,36 +33,80 @@ LARGE = 16 << 20
 
 def kill(rounds):
     with running_postgres() as postgres:
-        for name, evidence in (("SQLite", {}), ("PostgreSQL", {"database_url": postgres.new_database()})):
-            load, config = Load(), {"exporters": {"evidence": evidence}}
+        for name, url in (("SQLite", None), ("PostgreSQL", postgres.new_database())):
+            load, config, in_mid_sweep = Load(), {"exporters": {"evidence": {"database_url": url}}}, 0
             with tempfile.TemporaryDirectory() as folder:
+                location = url or Path(folder, "data")
                 for _ in range(rounds):
                     with serving(Path(folder), config) as bridge, load.on(bridge.client):
                         time.sleep(random.uniform(0.1, 0.6))
                         bridge.client.process.kill()
+                    in_mid_sweep += has_sweeps(location)
                 with serving(Path(folder), config) as bridge:
-                    lost, doubled = load.faults(bridge.client)
-            spans = sum(map(len, load.acknowledged.values()))
-            print(f"{name}: {rounds} kills, {spans:,} spans acknowledged, {lost} lost, {doubled} doubled")
+                    outcome = faults_of(load, bridge)
+                print(f"{name}: {rounds} kills, {in_mid_sweep} in mid-sweep: {outcome}, {left_on_disk(load, location)}")
+
+
+def restart(rounds):
+    """Crashes PostgreSQL under a bridge that stays up."""
+    with running_postgres() as postgres, tempfile.TemporaryDirectory() as folder:
+        load, url = Load(), postgres.new_database()
+        with serving(Path(folder), {"exporters": {"evidence": {"database_url": url}}}) as bridge:
+            for _ in range(rounds):
+                with load.on(bridge.client):
+                    time.sleep(random.uniform(0.1, 0.6))
+                    postgres.stop()
+                postgres.start()
+            outcome = faults_of(load, bridge)
+        print(f"PostgreSQL: {rounds} crashes of the database: {outcome}, {left_on_disk(load, url)}")
+
+
+def has_sweeps(location):
+    with Store(location, read_only=True) as store, store.database.read() as connection:
+        return bool(connection.value("SELECT count(*) FROM sweeps"))
+
+
+def faults_of(load, bridge):
+    spans, (lost, doubled, shown) = sum(map(len, load.acknowledged.values())), load.faults(bridge.client)
+    return f"{spans:,} spans acknowledged, {lost} lost, {doubled} doubled, {shown} passwords shown"
+
+
+def left_on_disk(load, location):
+    with Store(location, read_only=True) as store:
+        return f"{load.leaks(rows_and_files(store, location))} left in the store"
 
 
 def disk(_):
     """Mounts a small file system, so run it in a mount namespace of its own."""
+    with small_disk(8) as folder:
+        fill("SQLite", folder, folder, None)
+    with small_disk(160) as folder, running_postgres(folder) as postgres, tempfile.TemporaryDirectory() as own:
+        fill("PostgreSQL", folder, Path(own), postgres)
+
+
+@contextmanager
+def small_disk(mib):
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", folder], check=True)
-        (ballast := Path(folder, "ballast")).write_bytes(bytes(6 << 20))
-        load = Load()
-        with serving(Path(folder)) as bridge:
-            with load.on(bridge.client):
-                wait_for(lambda: 'reason="unavailable"' in bridge.client.get("/metrics").text)
-            reason = bridge.get("/v1/refusals")["refusals"][0]["message"]
-            print(f"full: 503, {reason}; lost and doubled: {load.faults(bridge.client)}")
-            ballast.unlink()
-            before = len(load.acknowledged)
-            with load.on(bridge.client):
-                wait_for(lambda: len(load.acknowledged) > before + 20)
-            print(f"freed: exports are taken again; lost and doubled: {load.faults(bridge.client)}")
-        subprocess.run(["umount", folder], check=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={mib}m", "tmpfs", folder], check=True)
+        try:
+            yield Path(folder)
+        finally:
+            subprocess.run(["umount", folder], check=True)
+
+
+def fill(name, disk, folder, postgres):
+    load, url = Load(), postgres and postgres.new_database()
+    with serving(folder, {"exporters": {"evidence": {"database_url": url}}}) as bridge:
+        (ballast := disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free - (1 << 20)))
+        with load.on(bridge.client):
+            wait_for(lambda: 'reason="unavailable"' in bridge.client.get("/metrics").text, 120)
+        print(f"{name}, full: 503, {bridge.get('/v1/refusals')['refusals'][0]['message']}: {faults_of(load, bridge)}")
+        ballast.unlink()
+        before = len(load.acknowledged)
+        with load.on(bridge.client):
+            wait_for(lambda: len(load.acknowledged) > before + 20)
+        outcome = faults_of(load, bridge)
+    print(f"{name}, freed: {outcome}, {left_on_disk(load, url or folder / 'data')}")
 
 
 def in_result(text):
@@ -127,7 +177,7 @@ def hostile(_):
 
 
 if __name__ == "__main__":
-    trials = {"kill": kill, "disk": disk, "hostile": hostile}
+    trials = {"kill": kill, "restart": restart, "disk": disk, "hostile": hostile}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", nargs="+", choices=trials)
     parser.add_argument("--rounds", type=int, default=50)

@@ -16,6 +16,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from benchmarks import workload
 from benchmarks.served import serving
 from otel_bridge.store import Store
+from otel_bridge.store.retention import stored_bytes
 from tests.support.evidence import events_of, store_exports
 
 RUNS = 500
@@ -70,7 +71,7 @@ def long_runs():
                 seconds.append(time.process_time() - began)
             assert len(events_of(json.loads(document), "tool.call")) == steps
             with store.database.read() as connection:
-                stored = connection.exec_driver_sql("SELECT sum(length(body)) FROM chunks").scalar()
+                stored = stored_bytes(connection)
         wire = sum(len(body) for _, body in exports)
         best = min(seconds)
         print(f"{steps:>5} {wire / 1e6:7.1f} {stored / 1e6:6.2f} {best * 1e3:7.1f} {best / steps * 1e6:6.0f}")

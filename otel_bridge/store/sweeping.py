@@ -1,9 +1,11 @@
 """Carries out the sweeps that writes have left. It reads and searches with no lock, and locks only to write."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from otel_bridge.errors import StoreError
 from otel_bridge.redaction import Sweeper
 from otel_bridge.store import chunks, outbox
 from otel_bridge.store.blobs import DamagedRowError, compress, decompress
@@ -15,6 +17,9 @@ from otel_bridge.store.sealing import Seal
 
 _ROWS_AT_ONCE = 32
 _SWEEPS_AT_ONCE = 500
+_OLDEST = "SELECT scope, name, id, secrets FROM sweeps WHERE NOT (id IN (?*)) ORDER BY id LIMIT ?"
+
+_log = logging.getLogger(__name__)
 
 
 class _Rewrite(NamedTuple):
@@ -78,18 +83,27 @@ class Sweeps:
 
     def __init__(self, database: Database, learned: Learned, on_rewrite: Callable[[], None]) -> None:
         self._database, self._learned, self._on_rewrite = database, learned, on_rewrite
+        # Those that met a fault of ours. They stay in the table, so readers still apply them.
+        self._set_aside: list[int] = []
 
     def carry_out(self) -> bool:
         """Does the oldest. Returns whether there were any, and so whether to call it again."""
         with self._database.read(snapshot=False) as connection:
-            rows = connection.rows("SELECT scope, name, id, secrets FROM sweeps ORDER BY id LIMIT ?", _SWEEPS_AT_ONCE)
+            rows = connection.rows(_OLDEST, self._set_aside, _SWEEPS_AT_ONCE)
         targets: dict[tuple[int, str | None], list[tuple[int, bytes]]] = {}
         for scope_id, name, sweep_id, secrets in rows:
             targets.setdefault((scope_id, name), []).append((sweep_id, secrets))
         done = []
         for (scope_id, name), sweeps in targets.items():
-            if self._sweep(scope_id, name, sweeps):
-                done += [sweep_id for sweep_id, _ in sweeps]
+            ids = [sweep_id for sweep_id, _ in sweeps]
+            try:
+                done += ids if self._sweep(scope_id, name, sweeps) else []
+            except StoreError:
+                raise
+            except Exception as error:
+                # One run must not keep the others' secrets on disk.
+                _log.error("a sweep failed, and is left for the next start: %s", type(error).__name__)
+                self._set_aside += ids
         if done:
             with self._database.write() as connection:
                 connection.execute("DELETE FROM sweeps WHERE id IN (?*)", done)

@@ -25,7 +25,8 @@ class Watcher:
         self._database, self._lock = database, threading.Lock()
         self._watches: dict[str, list[OnChange]] = {}
         self._versions: dict[str, int] = {}
-        self._is_running = self._is_closed = False
+        self._thread: threading.Thread | None = None
+        self._is_closed = False
         self._last_needed = 0.0
 
     @contextmanager
@@ -33,9 +34,9 @@ class Watcher:
         """`on_change` is called on another thread, perhaps for no change, and must not block."""
         with self._lock:
             self._watches.setdefault(run_id, []).append(on_change)
-            if not self._is_running:
-                self._is_running = True
-                threading.Thread(target=self._watch, name="otel-bridge-watch", daemon=True).start()
+            if not self._thread:
+                self._thread = threading.Thread(target=self._watch, name="otel-bridge-watch", daemon=True)
+                self._thread.start()
         try:
             yield
         finally:
@@ -59,8 +60,9 @@ class Watcher:
     def _goes_on(self) -> bool:
         with self._lock:
             is_needed = bool(self._watches) or time.monotonic() - self._last_needed < _LINGER_SECONDS
-            self._is_running = is_needed and not self._is_closed
-            return self._is_running
+            if self._is_closed or not is_needed:
+                self._thread = None
+            return self._thread is not None
 
     def _tell(self) -> None:
         with self._lock:
@@ -78,3 +80,6 @@ class Watcher:
 
     def close(self) -> None:
         self._is_closed = True
+        # SQLite folds its log into the store's file only when the last connection closes.
+        if (thread := self._thread) and self._database.has_one_writer:
+            thread.join(_RETRY_SECONDS)

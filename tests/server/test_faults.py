@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from otel_bridge.store import Store
+from tests.support.disk import rows_and_files
 from tests.support.evidence import story
 from tests.support.load import Load
 from tests.support.server import cli, running_bridge, serve_process, wait_for
@@ -25,14 +26,16 @@ def one_call(run_id, output="ok"):
     return trace.exports()[0]
 
 
-def test_kill_9_under_load_loses_and_doubles_nothing(tmp_path, location):
+def test_kill_9_under_load_loses_no_span_and_no_sweep(tmp_path, location):
     load = Load()
     for goal in (10, 20):
         with serve_process(tmp_path / "data", *config_file(tmp_path, location)) as bridge, load.on(bridge):
             wait_for(lambda goal=goal: len(load.acknowledged) >= goal)
             bridge.process.kill()
     with serve_process(tmp_path / "data", *config_file(tmp_path, location)) as bridge:
-        assert load.faults(bridge) == (0, 0)
+        assert load.faults(bridge) == (0, 0, 0)
+    with Store(location, read_only=True) as store:
+        assert not load.leaks(rows_and_files(store, location))
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")

@@ -51,8 +51,8 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres():
-    with tempfile.TemporaryDirectory() as folder:
+def running_postgres(within=None):
+    with tempfile.TemporaryDirectory(dir=within) as folder:
         server = Postgres(Path(folder))
         server.start()
         try:
