@@ -108,6 +108,27 @@ _BY_SCOPE: Mapping[str, Emitter] = {
     "genkit": Emitter("Genkit", "It has no content switch. Check the span processors of its telemetry configuration."),
     "haystack": _switched("Haystack", {"HAYSTACK_CONTENT_TRACING_ENABLED": "true"}),
     "lmnr.": _switched("Laminar", {"LMNR_TRACE_CONTENT": "true"}, "Pass no ignore_input or ignore_output to @observe."),
+    "opentelemetry.instrumentation.ag2": Emitter("AG2", "Pass capture_content=True to its TelemetryMiddleware."),
+    "any_agent": Emitter(
+        "any-agent", "It has no content switch, and sends the input of a run's first model call only."
+    ),
+    "langtrace": _switched(
+        "Langtrace",
+        {"TRACE_PROMPT_COMPLETION_DATA": "true"},
+        "Even then it leaves out the calls of a reply that is streamed or has text.",
+    ),
+    "livekit-agents": _switched(
+        "LiveKit Agents",
+        _SPAN_ONLY | {"LIVEKIT_TELEMETRY_ALLOW_PII": "true"},
+        "Pass no allow_pii=False to set_tracer_provider().",
+    ),
+    "monocle": Emitter("Monocle", "It has no content switch. Check the span_obfuscators of setup_monocle_telemetry()."),
+    "pipecat": Emitter("Pipecat", "It has no content switch. Its spans leave out the calls of a reply."),
+    "traceai_": _switched(
+        "traceAI",
+        {f"FI_HIDE_{what}": "false" for what in _HIDDEN[:6]},
+        "A TraceConfig in its code overrides these, so take its hide_ options out.",
+    ),
     "@mastra/": Emitter("Mastra", "Take hideInput and hideOutput out of each call's tracingOptions."),
     "org.springframework": Emitter(
         "Spring AI",

@@ -34,6 +34,7 @@ NAME = "genai-prompts"
 PROMPT, COMPLETION = "gen_ai.prompt", "gen_ai.completion"
 _EVENTS = ("gen_ai.content.prompt", "gen_ai.content.completion")
 _FUNCTIONS = ("llm.request.functions.", "gen_ai.request.functions.")
+_TOOLS = "gen_ai.request.tools"
 _OWN = frozenset(
     {PROMPT, COMPLETION, *(f"{key}.0.{field}" for key in (PROMPT, COMPLETION) for field in ("role", "content"))}
 )
@@ -43,9 +44,10 @@ READS = {
     Kind.MODEL: (
         *(f"{key}.[0-9]*.{field}" for key in (PROMPT, COMPLETION) for field in _FIELDS),
         *(f"{prefix}*" for prefix in _FUNCTIONS),
+        _TOOLS,
     )
 }
-NO_CONTENT = (f"{COMPLETION}.*.finish_reason",)
+NO_CONTENT = (f"{COMPLETION}.*.finish_reason", "langtrace.*.name", "langtrace.*.type", "langtrace.*version")
 _BLOCK_KEYS = {
     "text": {"type", "text", "cache_control", "citations"},
     "tool_result": {"type", "tool_use_id", "content", "is_error", "cache_control"},
@@ -59,6 +61,8 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     for prefix in _FUNCTIONS:
         if f"{prefix}0.name" in attributes or record.dropped_attributes:
             add_details(step, histories.read_decoded_tools(numbered(attributes, prefix)))
+    if _TOOLS in attributes:
+        add_details(step, histories.read_tools(attributes[_TOOLS], step, _TOOLS))
     is_read = is_whole(step) and _OWN.isdisjoint(attributes)
     if is_read or record.is_log or step.kind is Kind.TOOL or (step.operation and not step.kind):
         return

@@ -20,7 +20,7 @@ from otel_bridge.processors.reading.dialects.filling import (
     keep_unread,
 )
 from otel_bridge.processors.reading.dialects.flattened import fill_history
-from otel_bridge.processors.reading.dialects.openinference_messages import read_flat, unflattened
+from otel_bridge.processors.reading.dialects.openinference_messages import FIELDS, read_flat, unflattened
 from otel_bridge.processors.reading.payloads import (
     Histories,
     Object,
@@ -51,10 +51,9 @@ _HISTORY, _REPLY, _PARAMETERS = "llm.input_messages.", "llm.output_messages.", "
 _METADATA = "metadata"
 # The kind is set last, so it is the first to go where the SDK drops attributes.
 MARKERS = frozenset({KIND, f"{_HISTORY}0.message.role", f"{_REPLY}0.message.role", "llm.model_name", _PARAMETERS})
-_FIELDS = ("role", "content", "contents.*", "tool_calls.*", "tool_call_id", "name", "function_call_*")
 READS = {
     Kind.MODEL: (
-        *(f"{side}*.message.{field}" for side in (_HISTORY, _REPLY) for field in _FIELDS),
+        *(f"{side}*.message.{field}" for side in (_HISTORY, _REPLY) for field in FIELDS),
         *(f"{_HISTORY}*.function.*", "llm.tools.*.tool.json_schema"),
     ),
     Kind.TOOL: (INPUT, "tool.name", "tool.id", "tool_call.id", "tool.description", "retrieval.documents.*"),

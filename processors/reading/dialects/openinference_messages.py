@@ -13,6 +13,9 @@ from otel_bridge.processors.reading.payloads import (
     read_message,
 )
 
+# The fields of a message that are read.
+FIELDS = ("role", "content", "contents.*", "tool_calls.*", "tool_call_id", "name", "function_call_*")
+
 
 def read_flat(fields: Object, before: Sequence[Item]) -> Sequence[Item]:
     if "function.0" in fields:

@@ -4,6 +4,7 @@ from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Call, Item, Role
 from otel_bridge.processors.reading.payloads.items import (
     Object,
+    PartReader,
     first_of,
     list_of,
     make_call,
@@ -21,6 +22,11 @@ def read_call(call: Object) -> Call:
     function = object_of(call.get("function") or call.get("custom")) or call
     name, arguments = first_of(function, "name", "toolName"), first_of(function, "arguments", "args", "input")
     return make_call(first_of(call, "id", "toolCallId"), name, arguments)
+
+
+def _call_as_part(part: Object, role: Role) -> tuple[Item, ...] | None:
+    """Some emitters put an entry of `tool_calls` among a message's content."""
+    return (read_call(part),) if "arguments" in object_of(part.get("function")) else None
 
 
 def read_calls(message: Object) -> list[Call]:
@@ -42,3 +48,6 @@ def choices(response: Object) -> list[Json] | None:
     if isinstance(found := response.get("choices"), list):
         return [first_of(object_of(choice), "message", "delta", "text") for choice in found]
     return None
+
+
+PARTS: dict[str, PartReader] = {"function": _call_as_part}

@@ -10,13 +10,14 @@ from otel_bridge.processors.reading.payloads import (
     framework_blocks,
     gemini,
     genai_parts,
+    openai,
     responses,
     vercel_parts,
 )
 from otel_bridge.processors.reading.payloads.items import Object, is_media, make_media, make_reasoning, make_text
 
 # By the part's `type`, by how that ends, and by the key that an untyped block has.
-_PARTS = (genai_parts.PARTS, responses.PARTS, anthropic.PARTS, vercel_parts.PARTS)
+_PARTS = (genai_parts.PARTS, openai.PARTS, responses.PARTS, anthropic.PARTS, vercel_parts.PARTS)
 _ENDINGS = responses.ENDINGS | anthropic.ENDINGS
 _BLOCKS = (gemini.BLOCKS, bedrock.BLOCKS, framework_blocks.BLOCKS)
 
@@ -31,7 +32,7 @@ def read_part(part: Json, role: Role) -> Sequence[Item]:
     if is_media(part):
         return make_media(role, kind or next(iter(part)), {key: part[key] for key in part if key != "type"})
     # The model was shown it, so it stays.
-    known = {key: value for key, value in part.items() if value is not None}
+    known = {key: value for key, value in part.items() if value is not None and value != ""}
     return (Text(role, dump(known), "unknown_part"),) if known else ()
 
 

@@ -34,6 +34,9 @@ def define_tool(name: Json, description: Json, parameters: Json = None) -> tuple
 
 
 def _definitions(tool: Json, server: Json) -> Iterator[Detail]:
+    if isinstance(tool, list):
+        yield from (detail for inner in tool if isinstance(inner, dict) for detail in _definitions(inner, server))
+        return
     if not isinstance(tool, dict):
         tool = {"name": tool}
     if tool.get("type") == "namespace" and isinstance(members := tool.get("tools"), list):
