@@ -11,10 +11,10 @@ from otel_bridge.processors.model.jsontext import Json
 _NAME = re.compile(
     r"(?:^|[._:/-])(?:ids?|uuid|type|kind|role|lc|index|status|object|created|at|timestamp|time|duration|ms|version"
     r"|model|model_name|provider|reasons?|fingerprint|tokens?|cost|counts?|graph|ns|hash|format|mode|choice|step|node"
-    r"|number|tier|temperature|top_p)$"
+    r"|number|tier|title|lg_name|lc_source|temperature|top_p)$"
 )
 # Nor is anything below such a name, unless it holds a phrase.
-_SECTION = re.compile(r"(?:^|[._])(?:metadata|usage|tags|options|counts|schema|token_details|tokens_details)$")
+_SECTION = re.compile(r"(?:^|[._])(?:metadata|usage|tags|options|counts|schema|headers|token_details|tokens_details)$")
 _PHRASE_WORDS = 3
 _BARE_OBJECT = re.compile(r"<[\w. <>]{1,200} at 0x[0-9a-f]+>")
 _REPR_START = re.compile(r"\[?(?:[\w.]+\(\w+=|\w+=['\"\[]|\{')")
@@ -24,7 +24,7 @@ _ESCAPE = re.compile(r"\\(.)")
 
 
 def is_entry(name: str, leaf: Json) -> bool:
-    if isinstance(leaf, bool) or (isinstance(leaf, str) and _BARE_OBJECT.fullmatch(leaf)):
+    if isinstance(leaf, bool) or leaf in ("null", "None") or (isinstance(leaf, str) and _BARE_OBJECT.fullmatch(leaf)):
         return True
     return not has_words(str(leaf), 2) and bool(_NAME.search(last_words_of(name)))
 

@@ -13,7 +13,7 @@ from otel_bridge.processors.assembly.matching import MAX_CANDIDATES
 from otel_bridge.processors.assembly.tree import Node, Tree
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.jsontext import Json, load
-from otel_bridge.processors.model.steps import Call, Item, Kind, Result, Step, Text, is_captured
+from otel_bridge.processors.model.steps import INFERRED_DIALECT, Call, Item, Kind, Result, Step, Text, is_captured
 
 OTHER_VERSION = "other_version"
 
@@ -39,7 +39,7 @@ def _unseen_items(steps: list[Step], ledger: Ledger) -> Iterator[tuple[Step, lis
     seen = set(ledger.told)
     for step in steps:
         # What was read by its shape is in the remainder too.
-        if step.is_inferred:
+        if step.dialect == INFERRED_DIALECT:
             continue
         for items in (step.system, step.input, step.output, step.details):
             if not seen.issuperset(items):

@@ -33,11 +33,18 @@ def model_calls(tree: Tree, steps: list[Step], caps: Caps) -> list[Node]:
             logs.setdefault(((step.trace_id, step.span_id), step.emitter, step.dialect), []).append(step)
     spanless = [node for key, group in logs.items() for node in _attach(tree.by_id.get(key[0]), group)]
     spans = [node for node in tree.of_kind(Kind.MODEL) if not is_wrong_guess(node.step)]
+    with_content = {node.step.emitter for node in spans if node.step.output}
+    spans = [node for node in spans if not (_only_names_a_model(node.step) and node.step.emitter in with_content)]
     nodes = sorted(spans + spanless, key=_start)
     told = without_twins([node for node in nodes if not node.step.is_witnessed], caps)
     calls = join_witnesses([node for node in nodes if node.step.is_witnessed], sorted(told, key=_start))
     _after_their_summaries(calls)
     return _replies_first(sorted(calls, key=_start))
+
+
+def _only_names_a_model(step: Step) -> bool:
+    """Beside its calls, an emitter may have spans that count tokens or wrap a request."""
+    return not (step.operation or step.input or step.output or step.notes) and step.error is None
 
 
 def _start(node: Node) -> tuple[int, int, int]:

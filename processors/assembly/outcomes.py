@@ -79,7 +79,7 @@ def _why_unanswered(invocation: JoinedCall, sees_history: bool) -> str | None:
     if execution := invocation.execution:
         if execution.result.status == "paused":
             return otel.REQUESTED_ONLY
-        return otel.UNFINISHED if execution.node.step.is_unfinished else None
+        return otel.UNFINISHED if execution.node.step.is_unfinished or execution.is_cut_short else None
     is_in_sight = sees_history and invocation.call.node and not invocation.request.hosted
     return otel.REQUESTED_ONLY if is_in_sight else None
 

@@ -103,7 +103,7 @@ def _place(invocation: JoinedCall, execution: Execution, last_call: Fact, ledger
     is_behind = is_reply and call.node is not None and span.start_ns < call.node.start_ns
     if not is_behind:
         call.time_ns = min(asked_ns, span.start_ns)
-    if execution.has_ended:
+    if execution.has_ended and (invocation.answer or not execution.is_cut_short):
         answer = ledger.answer(invocation, span.end_ns, span)
         answer.time_ns, answer.node = max(call.time_ns, min(answer.time_ns, span.end_ns)), span
         if is_reply and answer.time_ns <= asked_ns:

@@ -14,7 +14,7 @@ from otel_bridge.processors.assembly.leftovers import tell_other_versions
 from otel_bridge.processors.assembly.manual import merge_manual
 from otel_bridge.processors.assembly.matching import Caps
 from otel_bridge.processors.assembly.model_calls import model_calls
-from otel_bridge.processors.assembly.outcomes import settle
+from otel_bridge.processors.assembly.outcomes import RESULT_FIELD, settle
 from otel_bridge.processors.assembly.side_calls import mark_side_calls
 from otel_bridge.processors.assembly.tree import Node, Tree
 from otel_bridge.processors.assembly.unread import UnreadRecord, tell_inner_errors, tell_unread
@@ -109,6 +109,8 @@ def _lacks(of_models: dict[Node, tuple[str, ...]], invocations: list[JoinedCall]
         for fact in (invocation.call, invocation.answer):
             if fact and fact.missing and (node := invocation.span or fact.node):
                 lacks.append((node, fact.missing))
+        if (execution := invocation.execution) and execution.is_cut_short and not invocation.answer:
+            lacks.append((execution.node, (RESULT_FIELD,)))
     return lacks
 
 

@@ -1,5 +1,6 @@
 """Shows what no reader took from a record, where the run's events don't hold it already."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from otel_bridge.processors.model.steps import Detail, Kind, Loss, Step, Topic
 _PHRASE_WORDS, _SENTENCE_WORDS = 3, 8
 # A record of no more pieces than this is shown whole, if it may be an action.
 _MAX_PIECES_SHOWN_WHOLE = 16
+_FLATTENED = re.compile(r"\.\d+\.")
 _NOTHING = object()
 
 
@@ -40,9 +42,11 @@ def tell_unread(
         is_stranger = step.kind in (Kind.OTHER, Kind.NOTICE) and not step.operation
         news = _news([piece for piece in pieces if piece not in seen], holdings.has, is_stranger=is_stranger)
         seen.update(pieces)
-        if not is_stranger:
+        if not is_stranger and lacking is None:
+            is_gap = _may_be_an_action(step, [(key, value) for key, value in news if not _describes(key)])
+        elif not is_stranger:
             is_near = (step.trace_id, step.span_id) in around_lacks or (step.trace_id, step.parent_id) in lacks
-            is_gap = _may_be_the_content(step, news, is_near or lacking is None)
+            is_gap = _may_be_the_content(step, news, is_near or step.is_inferred)
         elif len(pieces) > _MAX_PIECES_SHOWN_WHOLE:
             is_gap = _may_be_an_action(step, news)
         # A second action may have the very values of the first, so here only what was read makes a repeat.
@@ -113,10 +117,12 @@ def _may_be_an_action(step: Step, news: list[tuple[str, Json]]) -> bool:
 
 
 def _may_be_the_content(step: Step, news: list[tuple[str, Json]], is_near_a_lack: bool) -> bool:
-    """A dialect knows the record. So what is left matters only if the dialect gave up, or content is missing."""
+    """A dialect knows the record. So what is left matters if that gave up, or it may be messages that are missing."""
     losses = {note.loss for note in step.notes}
     if Loss.UNKNOWN_DIALECT in losses:
         return bool(news)
+    if step.kind is Kind.MODEL and any(_FLATTENED.search(key) and names_content(key) for key, _ in news):
+        return True
     if not is_near_a_lack or Loss.LEAK in losses:
         return False
     # A mask puts one text in the place of every value.

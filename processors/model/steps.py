@@ -213,7 +213,7 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     @property
     def is_witnessed(self) -> bool:
         """The bridge saw this model call itself, and did not learn of it from the agent."""
-        return self.emitter == WITNESS_SCOPE
+        return self.emitter == WITNESS_SCOPE and self.kind is Kind.MODEL
 
     @property
     def is_unfinished(self) -> bool:

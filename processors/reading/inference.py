@@ -1,4 +1,4 @@
-"""Reads a model call by the shape of a record's leftovers, where no dialect knows their keys.
+"""Reads a record's leftovers by their shape, where no dialect knows their keys.
 
 It only adds: the leftovers stay in the remainder, so a wrong guess loses nothing. Text inside a value is never parsed,
 since a model or a tool may have written it.
@@ -7,6 +7,7 @@ since a model or a tool may have written it.
 import re
 from collections.abc import Iterator
 
+from otel_bridge.processors.model.content_signs import has_words, last_words_of
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import (
     INFERRED_DIALECT,
@@ -19,14 +20,39 @@ from otel_bridge.processors.model.steps import (
     Text,
     is_captured,
 )
-from otel_bridge.processors.reading.dialects.filling import fill_request, fill_response
+from otel_bridge.processors.reading.dialects.filling import fill_request, fill_response, fill_tool
 from otel_bridge.processors.reading.payloads import object_of, read_request, read_response
 
 _OUTPUT_KEY = re.compile(r"output|response|completion|result|repl(?:y|ies)", re.IGNORECASE)
+_GIVEN_ENDING = re.compile(r"(?:^|[._:])(?:input|args|arguments)$")
+_OUTCOME_ENDING = re.compile(r"(?:^|[._:])(?:output|response|result)$")
 _MESSAGE_BODIES = ("content", "parts", "tool_calls")
 
 
-def infer_model_call(step: Step, left: list[tuple[str, Json]], *, is_log: bool) -> None:
+def read_by_shape(step: Step, left: list[tuple[str, Json]], *, is_log: bool) -> None:
+    if step.kind is Kind.TOOL:
+        _infer_tool_content(step, left)
+    else:
+        _infer_model_call(step, left, is_log=is_log)
+
+
+def _only_one(left: list[tuple[str, Json]], key_ending: re.Pattern[str]) -> tuple[str, Json] | None:
+    found = [(key, value) for key, value in left if key_ending.search(last_words_of(key))]
+    return found[0] if len(found) == 1 else None
+
+
+def _infer_tool_content(step: Step, left: list[tuple[str, Json]]) -> None:
+    """A tool's span takes what it lacks from the one key that is named so."""
+    if len(step.output) != 2 or not isinstance(call := step.output[0], Call):
+        return
+    given = None if is_captured(call) else _only_one(left, _GIVEN_ENDING)
+    outcome = None if is_captured(step.output[1]) else _only_one(left, _OUTCOME_ENDING)
+    if given or outcome:
+        fill_tool(step, None, None, given and given[1], outcome and outcome[1])
+        step.is_inferred = True
+
+
+def _infer_model_call(step: Step, left: list[tuple[str, Json]], *, is_log: bool) -> None:
     """An unknown record needs both a request and a reply. A model span takes whichever it lacks."""
     is_unknown = not step.kind and not step.operation
     lacks_input, lacks_output = (not any(map(is_captured, items)) for items in (step.input, step.output))
@@ -36,6 +62,8 @@ def infer_model_call(step: Step, left: list[tuple[str, Json]], *, is_log: bool) 
     request = next(((key, value) for key, value in values if not _OUTPUT_KEY.search(key) and _is_request(value)), None)
     replies = ((key, _unwrapped(value)) for key, value in values if _is_reply(_unwrapped(value)))
     reply = max(replies, key=lambda found: bool(_OUTPUT_KEY.search(found[0])), default=None)
+    if not (reply or is_unknown) and (only := _only_one(left, _OUTCOME_ENDING)) and isinstance(only[1], str):
+        reply = only if has_words(only[1], 2) else None
     if is_unknown:
         if not (request and reply):
             return
@@ -70,7 +98,7 @@ def _is_request(value: Json) -> bool:
     if not any(isinstance(messages, list) and messages and _is_message(messages[0]) for messages in lists):
         return False
     request = read_request(value)
-    return request is not None and bool(request.input) and not _is_the_models(request.input[-1])
+    return request is not None and _is_understood(request.input) and not _is_the_models(request.input[-1])
 
 
 def _unwrapped(value: Json) -> Json:
@@ -83,8 +111,11 @@ def _is_reply(value: Json) -> bool:
     if isinstance(value, list) and any(message["role"] not in ("assistant", "model") for message in value):
         return False
     output = response.output if (response := read_response(value)) else ()
-    is_understood = not any(isinstance(item, Text) and item.kind == "unknown_part" for item in output)
-    return is_understood and any(map(_is_the_models, output)) and not isinstance(output[0], Result)
+    return _is_understood(output) and any(map(_is_the_models, output)) and not isinstance(output[0], Result)
+
+
+def _is_understood(items: tuple[Item, ...]) -> bool:
+    return bool(items) and not any(isinstance(item, Text) and item.kind == "unknown_part" for item in items)
 
 
 def _is_the_models(item: Item) -> bool:

@@ -15,7 +15,7 @@ from otel_bridge.processors.model.steps import Detail, Kind, Loss, Step, Topic, 
 from otel_bridge.processors.reading import remainder
 from otel_bridge.processors.reading.dialects import DIALECTS, NUMBERED_DIALECTS, Dialect
 from otel_bridge.processors.reading.dialects.exceptions import describe
-from otel_bridge.processors.reading.inference import infer_model_call
+from otel_bridge.processors.reading.inference import read_by_shape
 from otel_bridge.processors.reading.payloads import Histories, text_of
 
 NOT_OBSERVABLE_ATTRIBUTE = "otel_bridge.not_observable"
@@ -133,14 +133,15 @@ class TraceReader:
             markers |= _MARKERS.intersection([event.name for event in record.events])
         if record.origin.scope in _MARKERS:
             markers |= {record.origin.scope}
-        noted = len(step.notes)
+        noted, labelled = len(step.notes), len(step.details)
         is_stranger = not markers and _looks_like_genai(record, attributes)
         dialects = NUMBERED_DIALECTS if is_stranger else _dialects_with(markers)
         for dialect in dialects:
             dialect.read(record, step, self._histories)
             if step.kind and not step.dialect:
                 step.dialect = dialect.NAME
-        has_remainder = self._keep_remainder(record, step, () if is_stranger and not step.kind else dialects)
+        has_details = len(step.details) > labelled
+        has_details |= self._keep_remainder(record, step, () if is_stranger and not step.kind else dialects)
         if is_stranger and not step.kind:
             _note_unknown_dialect(record, step)
         if NOT_OBSERVABLE_ATTRIBUTE in attributes:
@@ -151,8 +152,8 @@ class TraceReader:
                 step.note(Loss.NOT_RECORDED, text_of(attributes[UNRECORDED_ATTRIBUTE]))
         if record.error is not None or (step.kind and "error.type" in attributes):
             step.error = _failure(record) or step.error or ""
-        if step.kind or has_remainder or len(step.notes) > noted or step.error is not None:
-            _describe(record, step, has_remainder)
+        if step.kind or has_details or len(step.notes) > noted or step.error is not None:
+            _describe(record, step, has_details)
         if step.kind is Kind.AGENT or (_is_top(record, step) and (step.kind or not record.is_log)):
             if self._resource_labels is None:
                 self._resource_labels = remainder.resource_labels(record.origin.resource)
@@ -171,7 +172,7 @@ class TraceReader:
             return False
         left = texts if step.kind or step.operation else left
         left = [(key, remainder.structure_in(value)) for key, value in left]
-        infer_model_call(step, left, is_log=record.is_log)
+        read_by_shape(step, left, is_log=record.is_log)
         step.details += tuple(piece for key, value in left for piece in remainder.pieces_of(key, value))
         return True
 
@@ -200,11 +201,11 @@ def _dialects_with(markers: frozenset[str]) -> tuple[Dialect, ...]:
     return tuple(dialect for dialect in DIALECTS if markers & dialect.MARKERS)
 
 
-def _describe(record: Record, step: Step, has_remainder: bool) -> None:
+def _describe(record: Record, step: Step, has_details: bool) -> None:
     step.name, step.emitter, step.version = record.name, record.origin.scope, record.origin.version
     # An application's own logs, outside any trace or run, are no run.
     has_a_run = bool(step.trace_id or step.run_id or step.export_run_id)
-    if record.is_log and not step.kind and (step.notes or (has_remainder and has_a_run)):
+    if record.is_log and not step.kind and (step.notes or (has_details and has_a_run)):
         step.kind = Kind.NOTICE
     if step.kind and record.dropped_attributes:
         step.note(Loss.DROPPED_ATTRIBUTES, count=record.dropped_attributes)

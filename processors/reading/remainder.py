@@ -31,7 +31,8 @@ _NO_CONTENT = (
     *("error.type", "event.name", "exception.type", "exception.escaped", "exception.stacktrace"),
     *("session.id", "user.id", "mcp.method.name", "mcp.protocol.version", "mcp.session.id"),
     *("gen_ai.system", "gen_ai.provider.name", "gen_ai.operation.name", "gen_ai.output.type", "gen_ai.tool.type"),
-    *("gen_ai.conversation.id", "gen_ai.agent.id", "gen_ai.agent.name", "gen_ai.workflow.name"),
+    *("gen_ai.conversation.id", "gen_ai.agent.id", "gen_ai.agent.name", "gen_ai.agent.description"),
+    *("gen_ai.workflow.name", "gen_ai.workflow.nodes", "gen_ai.workflow.edges"),
     *("gen_ai.response.id", "gen_ai.response.model", "gen_ai.response.finish_reason*", "gen_ai.response.time_*"),
 )
 # These describe a run, though they are no content.
@@ -45,6 +46,8 @@ _COUNT = re.compile("token|usage|cost|count", re.IGNORECASE)
 _MAX_LABEL_CHARS = 128
 # A label with this many words may be something that was said, so it stays in the remainder too.
 _WORDS_OF_A_PHRASE = 3
+# A span event's name with this many is no mere name.
+_WORDS_OF_A_SENTENCE = 6
 _MAX_KEYS_REMEMBERED = 20_000
 _MAX_KEY_CHARS_REMEMBERED = 200
 # How far below an attribute a list is still cut into its elements.
@@ -101,7 +104,7 @@ def leftovers(
     for event in record.events:
         name = event.name or "event"
         found += [(f"{name}/{key}", event.attributes[key]) for key in taken.others(event.attributes, name)]
-        if not event.attributes and has_words(name, _WORDS_OF_A_PHRASE):
+        if not event.attributes and has_words(name, _WORDS_OF_A_SENTENCE):
             found.append(("event", name))
     if record.is_log and not _is_plain_line(record) and taken.others({BODY: None}):
         found.append((BODY, record.body))
@@ -126,6 +129,8 @@ def structure_in(value: Json) -> Json:
 def labels_in(attributes: Mapping[str, Json], left: Iterable[tuple[str, Json]]) -> tuple[Detail, ...]:
     """Of a root span or a resource, given its leftovers."""
     named = [(key, attributes[key]) for key in sorted(_LABELS.intersection(attributes))]
+    # An SDK gives this name to a service that has none.
+    named = [(key, value) for key, value in named if not str(value).startswith("unknown_service")]
     return tuple(Detail(Topic.LABEL, key, dump(value)) for key, value in (*named, *left) if _is_label(key, value))
 
 

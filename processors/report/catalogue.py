@@ -101,7 +101,7 @@ FINDINGS: dict[str, FindingKind] = {
         lowers_status=True,
     ),
     "content_inferred": FindingKind(
-        "{count} model call(s) were read by the shape of their values, from keys that no reader knows.",
+        "{count} call(s) were read by the shape of their values, from keys that no reader knows.",
         severity="notice",
     ),
     Loss.UNKNOWN_DIALECT.value: FindingKind(

@@ -87,7 +87,7 @@ def _status(transcript: Transcript, findings: Sequence[Finding]) -> CaptureStatu
         return "unknown"
     facts = [fact for fact in transcript.facts if fact.node]
     is_lowered = any(finding.is_gap and FINDINGS[finding.id].lowers_status for finding in findings)
-    if not is_lowered and not any(fact.missing for fact in facts):
+    if not is_lowered and not transcript.lacks:
         return "captured"
     has_some = any(_content_of(fact) and not fact.missing for fact in facts)
     return "partial" if has_some or any(record.is_gap for record in transcript.unread) else "missing"

@@ -124,7 +124,7 @@ def _guesses(transcript: Transcript) -> Iterator[Finding]:
             steps, keys = [record.node.step for record in records], [key for record in records for key in record.keys]
             yield replace(finding(Topic.UNREAD.value, steps, count=len(steps), details=keys), severity=severity)
     concerned = {
-        "content_inferred": [node.step for node in transcript.models if node.step.is_inferred],
+        "content_inferred": [node.step for node in transcript.models + transcript.tools if node.step.is_inferred],
         "accounts_differ": transcript.differing + _with_other_arguments(transcript),
         "run_repeated": [node.step for node in transcript.restarts],
     }

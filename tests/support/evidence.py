@@ -56,3 +56,16 @@ def story(document):
 
 def finding_ids(report):
     return [finding["id"] for finding in report["findings"]]
+
+
+def run_of(trace):
+    """The document and the report of a hand-made trace."""
+    return assembled(trace.exports())
+
+
+def attributes_of(document, kind):
+    return [data["attributes"] for data in events_of(document, kind)]
+
+
+def lifecycle_of(document, name):
+    return [data for data in events_of(document, "lifecycle") if data["name"] == name]

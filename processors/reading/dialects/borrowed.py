@@ -29,6 +29,8 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         if marker in attributes:
             continue
         if asked in attributes and read_request(request := decoded(attributes[asked])):
+            # Bare text may be any part of the request.
+            step.is_inferred |= isinstance(request, str) and not any(map(is_captured, step.input))
             fill_request(step, request, asked)
         if answered in attributes and not any(map(is_captured, step.output)):
             # JSON that is no response is what the model wrote.
