@@ -13,7 +13,6 @@ from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Call, Item, Result
 
 T = TypeVar("T")
-FROM_HISTORY = "otel.from_history"  # TEMPORARY
 
 
 class Fact(Struct, eq=False):

@@ -31,9 +31,6 @@ class Finding(Struct, frozen=True):
     def is_gap(self) -> bool:
         return self.severity == "gap"
 
-    def as_json(self) -> dict[str, object]:  # TEMPORARY
-        return {name: getattr(self, name) for name in self.__struct_fields__}
-
 
 class EmitterSeen(Struct):
     name: str

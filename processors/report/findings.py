@@ -19,13 +19,11 @@ from otel_bridge.processors.report.catalogue import (
     CONTENT_OFF,
     FINDINGS,
     FIX_FOR_AGENT_SPANS_ALONE,
-    RAISED_LIMITS,
     finding,
     span_list,
 )
 from otel_bridge.redaction.placeholder import FLOOD
 
-__all__ = ["CONTENT_OFF", "RAISED_LIMITS"]  # TEMPORARY
 _MAX_EMITTERS = 20
 _MASK = b"[redacted:"
 _FLOOD = _MASK + f"{FLOOD}:".encode()
@@ -190,7 +188,3 @@ def add_late_records(report: dict[str, Json], count: int, *, fix: str = "") -> d
         return report
     late = finding("late_records", count=count, run_id=report["run_id"])
     return add_finding(report, replace(late, fix=fix or late.fix))
-
-
-def late_records(run_id: str, count: int) -> Finding:  # TEMPORARY
-    return finding("late_records", count=count, run_id=run_id)
