@@ -19,9 +19,14 @@ from typing import NamedTuple
 from otel_bridge.config import Config
 from otel_bridge.model_proxy.upstreams import Upstream
 from otel_bridge.processors.inprocess.collector import EvidenceCollector
-from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.masking.batches import Batch
+from otel_bridge.processors.masking.masker import Masker
+from otel_bridge.processors.model.jsontext import Json, dump
+from otel_bridge.processors.model.steps import Detail, Topic, notice
 from otel_bridge.receiver.export_service import ExportService
+from otel_bridge.redaction import Redactor
 from otel_bridge.server.pipeline import open_pipeline
+from otel_bridge.store import Store
 from otel_bridge.store.owners import ownership
 from otel_bridge.store.waiting import WaitLimits
 from otel_bridge.target.agents.command import describe_exit, not_started
@@ -48,7 +53,10 @@ _FROM_KEYS = ("SIGINT", "SIGQUIT")
 class Launch:
     arguments: Sequence[str]
     run: RunContext
+    # The user's, for each run that the command gives.
     labels: Mapping[str, Json]
+    # The names that its own run's ids were made from, where they differ.
+    given_names: Mapping[str, str]
     capture_content: bool
     # The providers whose calls are recorded.
     upstreams: Sequence[Upstream]
@@ -82,7 +90,7 @@ def launch(config: Config, plan: Launch) -> Launched:
         owner = opened.enter_context(ownership(store, own.exporters.evidence.data_dir))
         wait = WaitLimits(plan.wait_seconds, batch_seconds=plan.wait_seconds / 2)
         lifecycle = Lifecycle(agent=agent, store=store, redactor=redactor, owner=owner, wait=wait)
-        if not (started := lifecycle.reserve(run, labels=plan.labels)):
+        if not (started := lifecycle.reserve(run, labels={**plan.labels, **plan.given_names})):
             raise ValueError(f"{run.run_id} was used before. Give another --run-id, or leave it out.")
         try:
             with _passing_signals(agent.processes):
@@ -90,13 +98,32 @@ def launch(config: Config, plan: Launch) -> Launched:
         except RunFailedError as error:
             if not agent.has_ended:
                 raise ValueError(str(error)) from None
+        status = agent.processes[0].returncode
         # An agent may name runs of its own, and then what it did is in those.
-        others = sorted(export_service.named_runs - {run.run_id, ""})
-        runs = [found for name in (run.run_id, *others) if (found := store.read(name))]
-    if len(runs) > 1 and not runs[0][1]["emitters"]:
-        del runs[0]
-    status = agent.processes[0].returncode
+        named = [name for name in sorted(export_service.named_runs - {run.run_id, ""}) if _has_steps(store, name)]
+        if plan.labels and named:
+            store.write([_labelled(name, plan.labels, redactor) for name in named])
+        runs = [found for name in (run.run_id, *named) if (found := store.read(name))]
+        if len(runs) > 1 and (gaps := _gaps_of(runs[0][1])) in ({"no_telemetry"}, {"no_genai_spans"}):
+            del runs[0]
+            if not status and gaps == {"no_telemetry"}:
+                store.delete(run.run_id)
     return Launched(status if status >= 0 else 128 - status, runs)
+
+
+def _has_steps(store: Store, run_id: str) -> bool:
+    return bool((stored := store.stored(run_id)) and stored.steps)
+
+
+def _labelled(run_id: str, labels: Mapping[str, Json], redactor: Redactor) -> Batch:
+    step, masker = notice(run_id=run_id), Masker(redactor)
+    step.details = tuple(Detail(Topic.LABEL, name, dump(value)) for name, value in labels.items())
+    masker.redact(step)
+    return Batch(run_id, [step], frozenset(masker.learned))
+
+
+def _gaps_of(report: Mapping[str, Json]) -> set[str]:
+    return {finding["id"] for finding in report["findings"] if finding["severity"] == "gap"}
 
 
 def _for_one_run(config: Config, folder: Path | None) -> Config:

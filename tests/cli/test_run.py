@@ -80,9 +80,14 @@ def test_a_command_that_sends_nothing_says_so_and_keeps_its_own_options(run):
     assert "no_telemetry" in done.stderr and "no_telemetry" in json.dumps(document)
 
 
-def test_a_run_that_the_agent_names_itself_is_the_one_shown(run):
-    _, document = run("--wait", "0.5", "--", *AGENT, "named")
+def test_a_run_that_the_agent_names_itself_is_the_one_shown_labelled_and_kept(run, tmp_path):
+    _, document = run("--wait", "0.5", "--label", "model=m", "--label", f"note={fake_github_token()}", *AGENT, "named")
     assert (document["run_id"], story(document)) == ("run-its-own", whole_story("tea"))
+    with Store(tmp_path / "data") as store:
+        assert [listed["run_id"] for listed in store.list_runs().runs] == ["run-its-own"]
+        kept, report = store.read("run-its-own")
+    assert kept == document
+    assert report["labels"]["model"] == "m" and report["labels"]["note"].startswith("[redacted:")
 
 
 def test_with_no_telemetry_run_and_report_give_the_same_advice_and_the_same_verdict(run, tmp_path):
