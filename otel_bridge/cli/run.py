@@ -108,14 +108,13 @@ def command(
     run_name = run_id or f"run-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
     case_name = case_id or ids.UNASSIGNED_CASE
     run = RunContext(ids.as_run_id(run_name), ids.as_case_id(case_name), sampled(os.environ.get("TRACEPARENT")))
-    names = [(ids.RUN_ATTRIBUTE, run_name, run.run_id), (ids.CASE_ATTRIBUTE, case_name, run.case_id)]
     with plain_errors():
         config = load_config(config_file, {DATA_DIR_KEY: data_dir})
         plan = Launch(
             arguments=arguments,
             run=run,
             labels=labels,
-            given_names={key: name for key, name, legal in names if name != legal},
+            given_names=ids.original_names(run_name, case_name),
             capture_content=capture_content,
             upstreams=upstreams_of(os.environ, upstreams) if record_model or upstreams else (),
             wait_seconds=wait_seconds,
