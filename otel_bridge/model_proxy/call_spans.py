@@ -107,7 +107,7 @@ class _CallSpan:
         )
 
     def _keep(self, name: str, text: str) -> None:
-        self._attributes[f"otel_bridge.model_call.{name}"] = text
+        self._attributes[f"model_call.{name}"] = text
 
     def _read_request(self, api: Api) -> Object:
         """Returns its members, but for the history and the tools. Those are long, and stay JSON text."""

@@ -17,6 +17,7 @@ from tests.model_proxy.providers import HEADERS, KEY, ask, completion, delta, pr
 from tests.support.evidence import events_of, finding_ids, story
 from tests.support.scripted_model import scripted_model
 from tests.support.server import cli, running_bridge, wait_for
+from tests.support.telemetry import fake_github_token
 from tests.target.agents.targets import invoke, sealed
 
 # Asks the model at the address in its argument, or in the variable that this names, and prints the reply.
@@ -198,3 +199,24 @@ def test_serve_stores_the_last_calls_before_it_stops(tmp_path, model):
     with Store(tmp_path) as store:
         document, report = store.read(f"run-{'a' * 32}")
     assert story(document) == TOLD and "run_not_ended" not in finding_ids(report)
+
+
+def test_a_call_that_the_agent_tries_again_is_told_once(tmp_path):
+    replies = iter([(b'{"error": {"message": "slow down"}}', 429), (completion("yes"), 200)])
+    with provider(lambda call: call.reply(*next(replies))) as upstream, recording(tmp_path, upstream.url) as client:
+        assert [ask(client).status_code for _ in range(2)] == [429, 200]
+        document, report = recorded(client, calls=2)
+    assert [line for line in story(document) if not line.startswith("error")] == TOLD
+    assert "slow down" in json.dumps(document) and report["status"] == "captured"
+
+
+def test_a_call_to_an_unknown_api_is_a_gap_and_its_bodies_are_kept_redacted(tmp_path):
+    token = fake_github_token()
+    with (
+        provider(lambda call: call.reply(b'{"said": "It is on its way to you."}')) as upstream,
+        recording(tmp_path, upstream.url) as client,
+    ):
+        ask(client, {"asked": f"Send me some tea, and use {token}."}, "/api/ask")
+        document, report = recorded(client)
+    assert "model_call_not_recorded" in finding_ids(report) and report["status"] != "captured"
+    assert "Send me some tea, and use [redacted:" in json.dumps(document) and "on its way" in json.dumps(document)

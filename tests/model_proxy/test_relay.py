@@ -236,3 +236,21 @@ def test_a_malformed_request_puts_no_key_in_the_log(proxied, caplog):
         connection.sendall(f"POST / HTTP/1.1\r\nAuthorization Bearer {KEY}\r\n\r\n".encode())
         assert b" 400 " in connection.recv(100)
     assert KEY not in caplog.text
+
+
+def test_a_request_is_passed_on_as_it_comes_and_is_kept_though_the_provider_refuses_it_early(tmp_path):
+    body = json.dumps(QUESTION).encode()
+    with (
+        socket.create_server(("127.0.0.1", 0)) as upstream,
+        recording(tmp_path, f"http://127.0.0.1:{upstream.getsockname()[1]}") as client,
+    ):
+        agent = http.client.HTTPConnection(urlsplit(client.model_url).netloc, timeout=30)
+        agent.request("POST", "/llm/chat/completions", body[:20], HEADERS | {"Content-Length": str(len(body))})
+        with closing(agent), upstream.accept()[0] as call:
+            received = b""
+            while not received.endswith(body[:20]):
+                received += call.recv(4096)
+            call.sendall(b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n")
+            assert agent.getresponse().status == 413
+            agent.send(body[20:])
+            assert story(recorded(client)[0])[0] == "user: tea?"
