@@ -31,7 +31,7 @@ def coding_of(head: bytes) -> str | None:
 def inflate(coding: str, packed: Iterable[bytes]) -> Iterator[bytes]:
     """The data, of one member or several in a row. A piece may be empty. Raises UndecodableError."""
     codec, inflater = CODINGS[coding], None
-    fault = UndecodableError(f"the {coding} data is corrupt or cut short")
+    fault = f"the {coding} data is corrupt or cut short"
     for chunk in packed:
         for at in range(0, len(chunk), codec.step_bytes):
             rest = chunk[at : at + codec.step_bytes]
@@ -41,7 +41,7 @@ def inflate(coding: str, packed: Iterable[bytes]) -> Iterator[bytes]:
                 try:
                     yield inflater.decompress(rest)
                 except (zlib.error, zstandard.ZstdError):
-                    raise fault from None
+                    raise UndecodableError(fault) from None
                 rest = inflater.unused_data
     if inflater and not inflater.eof:
-        raise fault
+        raise UndecodableError(fault)

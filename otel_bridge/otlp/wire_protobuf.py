@@ -59,13 +59,13 @@ _lenient_classes = cache(lambda: message_classes(_loosen))
 
 
 @cache
-def _lenient_type(message_type: type[Message]) -> type[Message]:
-    return _lenient_classes()(message_type.DESCRIPTOR.full_name)
+def _lenient_type(full_name: str) -> type[Message]:
+    return _lenient_classes()(full_name)
 
 
 def parse_leniently(message_type: type[Message], body: bytes) -> Any:
     """A message whose strings are bytes, as are a request's records. Raises DecodeError."""
-    return _lenient_type(message_type).FromString(body)
+    return _lenient_type(message_type.DESCRIPTOR.full_name).FromString(body)
 
 
 def _mend(message: Any, descriptor: Any) -> None:

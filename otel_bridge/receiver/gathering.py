@@ -27,7 +27,7 @@ class Gathering:
     """Use it on one event loop."""
 
     def __init__(self, take: Callable[[Sequence[Export]], list[Outcome]], lanes: int, threads: Executor) -> None:
-        """`take` blocks and never raises. `lanes` calls of it can run side by side."""
+        """`take` blocks. `lanes` calls of it can run side by side."""
         self._take, self._lanes, self._threads = take, lanes, threads
         self._waiting: list[_Waiting] = []
         self._linger: asyncio.TimerHandle | None = None
@@ -75,6 +75,10 @@ class Gathering:
 def _answer(group: list[_Waiting], watch: asyncio.TimerHandle | None, taken: "asyncio.Future[list[Outcome]]") -> None:
     if watch:
         watch.cancel()
-    for waiting, outcome in zip(group, taken.result(), strict=True):
-        if not waiting.answer.done():
-            waiting.answer.set_result(outcome)
+    for place, (_, answer) in enumerate(group):
+        if answer.done():
+            continue
+        if error := taken.exception():
+            answer.set_exception(error)
+        else:
+            answer.set_result(taken.result()[place])

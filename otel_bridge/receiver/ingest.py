@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
+from copy import copy
 from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
@@ -107,7 +108,8 @@ class Ingest:
 
             return self._read(*decode_and_copy(export, self._scrubber))
         except UndecodableError as error:
-            return _Prepared(Outcome(fault=error))
+            # A copy has no traceback, which would keep the body in memory until the next, rare, garbage collection.
+            return _Prepared(Outcome(fault=copy(error)))
         except Exception as error:
             return _Prepared(Outcome(fault=_retryable(error)))
 
@@ -156,7 +158,7 @@ def _refused(origin: Origin, reason: str) -> Record:
 def _retryable(error: Exception) -> StoreUnavailableError:
     """The fault is ours, so the sender should keep its batch."""
     if isinstance(error, StoreUnavailableError):
-        return error
+        return copy(error)
     # Its message might hold content.
     _log.error("failed to take an export: %s", type(error).__name__)
     return StoreUnavailableError("the bridge failed to store the export")

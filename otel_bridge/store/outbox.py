@@ -78,7 +78,8 @@ class Outbox:
 
         A part whose row is damaged has no body.
         """
-        now, parts = now_ms(), []
+        now = now_ms()
+        parts: list[Outgoing] = []
         with self._database.read() as connection:
             lease = connection.value(_EARLIEST_RETRY, queue.signal, now) if queue.of_retries else 0
             if lease is None or not (rows := connection.rows(_DUE, queue.signal, lease, now - delay_ms)):
