@@ -125,7 +125,11 @@ def test_a_call_that_codex_refuses_is_in_the_evidence(play, observe):
     play(script("Escalate", asked, "Refused."), "Escalate")
     call, result = events_of(sealed(observe), "tool.call", "tool.result", "command.result")
     assert call["arguments"] == asked[0][1]
-    assert (result["is_error"], result["status"]) == (True, "not_started")
+    assert (result["is_error"], result["status"], result["attributes"]["codex.status"]) == (
+        True,
+        "denied",
+        "not_started",
+    )
 
 
 @pytest.mark.parametrize("name", ["rent", "outage"])

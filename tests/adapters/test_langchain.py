@@ -18,6 +18,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command, interrupt
 
+from otel_bridge import adapters
 from otel_bridge.adapters.langchain import AsyncLangChainCallbackHandler, LangChainCallbackHandler
 from tests.adapters import chains
 from tests.adapters.chains import agent_of, asking, chat_model
@@ -177,3 +178,17 @@ def test_a_tool_that_is_still_running_when_the_run_ends_is_in_the_evidence(obser
     assert story(document) == ['call wipe {"disk": "a"}']
     assert events_of(document, "tool.call")[0]["attributes"]["otel.unfinished"]
     assert "still at work" in gaps(document)[0]
+
+
+def test_a_handler_takes_a_source_and_a_prefix_for_call_ids():
+    def pay(amount: int) -> str:
+        """Pays."""
+        return '{"paid": true}'
+
+    handler = adapters.LangChainCallbackHandler(collector=collector(), source="mine", call_id_prefix="lc:")
+    with scripted_model(script("PayIt", [("pay", {"amount": 5})], "Paid.")) as model:
+        agent_of(chat_model(model), [pay]).invoke(asking("PayIt"), {"callbacks": [handler]})
+    document = sealed(handler.collector)
+    call, result = events_of(document, "tool.call", "tool.result")
+    assert (call["call_id"], result["result"]) == ("lc:call_PayIt_0_0", {"paid": True})
+    assert {event["source"] for event in document["events"]} == {"mine"}

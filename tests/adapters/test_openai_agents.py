@@ -193,3 +193,25 @@ def test_where_the_sdk_withholds_content_the_report_names_its_switch(observe):
         run(observe, Agent("main", model=llm(model)), "Ask", run_config=RunConfig(trace_include_sensitive_data=False))
     assert observe.report()["status"] == "missing"
     assert "OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA" in observe.report()["warning"]
+
+
+def test_a_tool_that_is_cancelled_has_no_made_up_result(observe):
+    begun = asyncio.Event()
+
+    @function_tool(failure_error_function=None)
+    async def pay(amount: int) -> str:
+        """Pays."""
+        begun.set()
+        await asyncio.Event().wait()
+
+    async def cancelling(agent, text):
+        running = asyncio.create_task(Runner.run(agent, text))
+        await begun.wait()
+        running.cancel()
+        await asyncio.wait([running])
+
+    with scripted_model(script("PayIt", [("pay", {"amount": 5})], "Paid.")) as model:
+        run(observe, Agent("main", model=llm(model), tools=[pay]), "PayIt", cancelling)
+    assert all(result["is_error"] for result in events_of(sealed(observe), "tool.result"))
+    assert story(sealed(observe))[:2] == ["user: PayIt", 'call pay {"amount": 5}']
+    assert "cancelled" in " ".join(gaps(sealed(observe)))

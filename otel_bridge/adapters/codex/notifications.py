@@ -229,8 +229,10 @@ class _Thread:
             return
         item, call = self._items.get(call_id, {}), self._calls.get(call_id) or Call(call_id, result.name, None)
         status = "not_started" if not item and call.name in _ITEM_TOOLS else item.get("status")
-        if status in ("failed", "declined", "not_started") or item.get("success") is False:
-            result = replace(result, is_error=True, status="denied" if status == "declined" else "")
+        if status in ("declined", "not_started"):
+            result = replace(result, is_error=True, status="denied")
+        elif status == "failed" or item.get("success") is False:
+            result = replace(result, is_error=True)
         if call.hosted:
             self._add_to_reply(result)
         else:
