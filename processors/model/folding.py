@@ -13,16 +13,16 @@ Items = tuple[Item, ...]
 def fold_in(step: Step, *, system: Items = (), input: Items = (), output: Items = ()) -> None:
     """Adds another account to the step. The fuller one leads, and what only the other has goes to `details`."""
     if system:
-        step.system = _folded(step, step.system, system)
+        step.system = _folded(step, step.system, system) if step.system else system
     if input:
-        step.input = _folded(step, step.input, input)
+        step.input = _folded(step, step.input, input) if step.input else input
     if output:
-        step.output = _folded(step, step.output, output)
+        step.output = _folded(step, step.output, output) if step.output else output
 
 
 def _folded(step: Step, first: Items, second: Items) -> Items:
-    if not first or first == second:
-        return second
+    if first == second:
+        return first
     leading = fuller(first, second)
     known = {*leading, *step.details}
     step.details += tuple(item for item in dict.fromkeys(first + second) if item not in known and is_captured(item))

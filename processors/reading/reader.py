@@ -1,10 +1,8 @@
 """Turns records into steps. Every way in goes through here."""
 
 import logging
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
 
 import msgspec
 
@@ -13,10 +11,10 @@ from otel_bridge.processors.model.jsontext import Json, dump
 from otel_bridge.processors.model.records import Origin, Record
 from otel_bridge.processors.model.steps import Detail, Kind, Loss, Step, Topic, notice
 from otel_bridge.processors.reading import remainder
-from otel_bridge.processors.reading.dialects import DIALECTS, NUMBERED_DIALECTS, Dialect
 from otel_bridge.processors.reading.dialects.exceptions import describe
 from otel_bridge.processors.reading.inference import read_by_shape
 from otel_bridge.processors.reading.payloads import Histories, text_of
+from otel_bridge.processors.reading.plans import ReadingPlan, looks_like_genai, plan_for
 
 NOT_OBSERVABLE_ATTRIBUTE = "otel_bridge.not_observable"
 # Why a model call that the bridge passed on was not recorded whole.
@@ -25,12 +23,7 @@ UNRECORDED_ATTRIBUTE = "otel_bridge.unrecorded"
 SIDE_CALL_ATTRIBUTE = "otel_bridge.side_call"
 
 _log = logging.getLogger(__name__)
-_MARKERS = frozenset().union(*(dialect.MARKERS for dialect in DIALECTS))
-_LOOKS_LIKE_GENAI = re.compile(
-    r"(?:^|[\n._])(?:gen_?ai|llm|prompts?|completions?|tool_?calls?|chat_?messages?)(?:$|[\n._])", re.IGNORECASE
-)
-# Most spans that are not GenAI have the same few sets of keys.
-_remembered_search = lru_cache(maxsize=256)(_LOOKS_LIKE_GENAI.search)
+_OWN_ATTRIBUTES = frozenset({NOT_OBSERVABLE_ATTRIBUTE, UNRECORDED_ATTRIBUTE, SIDE_CALL_ATTRIBUTE})
 _OF_ANY_SPAN = frozenset({"gen_ai.conversation.id", "gen_ai.agent.id", "gen_ai.agent.name", "gen_ai.workflow.name"})
 _MAX_KEYS_REPORTED = 20
 
@@ -78,18 +71,10 @@ class TraceReader:
             self._origin, self._export = record.origin, self._export_ids(record.origin)
             self._resource_labels = None
         export = self._export
-        step = Step(
-            record.trace_id,
-            record.span_id,
-            record.parent_id,
-            record.start_ns,
-            record.end_ns,
-            export_run_id=export.run_id,
-            export_case_id=export.case_id,
-            remote_parent=record.remote_parent,
-            notes=export.notes,
-            details=export.details,
-        )
+        step = Step(record.trace_id, record.span_id, record.parent_id, record.start_ns, record.end_ns)
+        # Keywords cost several times more here, for every span.
+        step.export_run_id, step.export_case_id = export.run_id, export.case_id
+        step.remote_parent, step.notes, step.details = record.remote_parent, export.notes, export.details
         if ids.RUN_ATTRIBUTE in record.attributes or ids.CASE_ATTRIBUTE in record.attributes:
             self._take_ids(record.attributes, step, "span")
         return step
@@ -125,56 +110,56 @@ class TraceReader:
             step.note(Loss.REFUSED, record.refusal)
             return step
         attributes = record.attributes
-        markers = _MARKERS.intersection(attributes)
         if record.is_log:
             record.name = record.name or text_of(attributes.get("event.name"))
-            markers |= _MARKERS & {record.name}
-        elif record.events:
-            markers |= _MARKERS.intersection([event.name for event in record.events])
-        if record.origin.scope in _MARKERS:
-            markers |= {record.origin.scope}
-        noted, labelled = len(step.notes), len(step.details)
-        is_stranger = not markers and _looks_like_genai(record, attributes)
-        dialects = NUMBERED_DIALECTS if is_stranger else _dialects_with(markers)
-        for dialect in dialects:
+        plan, notes, details = plan_for(record), step.notes, step.details
+        for dialect in plan.dialects:
             dialect.read(record, step, self._histories)
             if step.kind and not step.dialect:
                 step.dialect = dialect.NAME
-        has_details = len(step.details) > labelled
-        has_details |= self._keep_remainder(record, step, () if is_stranger and not step.kind else dialects)
-        if is_stranger and not step.kind:
+        has_details, is_top = step.details is not details and step.details != details, _is_top(record, step)
+        if is_top or record.events or step.notes or plan.keys_left(step.kind):
+            has_details |= _keep_remainder(record, step, plan)
+        if plan.is_stranger and not step.kind:
             _note_unknown_dialect(record, step)
-        if NOT_OBSERVABLE_ATTRIBUTE in attributes:
-            step.note(Loss.NOT_OBSERVABLE, text_of(attributes[NOT_OBSERVABLE_ATTRIBUTE]))
-        if step.kind is Kind.MODEL:
-            step.side_call = step.side_call or text_of(attributes.get(SIDE_CALL_ATTRIBUTE))
-            if UNRECORDED_ATTRIBUTE in attributes:
-                step.note(Loss.NOT_RECORDED, text_of(attributes[UNRECORDED_ATTRIBUTE]))
+        if not attributes.keys().isdisjoint(_OWN_ATTRIBUTES):
+            _read_own_attributes(attributes, step)
         if record.error is not None or (step.kind and "error.type" in attributes):
             step.error = _failure(record) or step.error or ""
-        if step.kind or has_details or len(step.notes) > noted or step.error is not None:
+        if step.kind or has_details or step.notes is not notes or step.error is not None:
             _describe(record, step, has_details)
-        if step.kind is Kind.AGENT or (_is_top(record, step) and (step.kind or not record.is_log)):
+        if (is_top and (step.kind or not record.is_log)) or step.kind is Kind.AGENT:
             if self._resource_labels is None:
                 self._resource_labels = remainder.resource_labels(record.origin.resource)
             step.details += self._resource_labels
         return step
 
-    def _keep_remainder(self, record: Record, step: Step, dialects: tuple[Dialect, ...]) -> bool:
-        """Returns whether any content was left."""
-        handed_back = [note.detail for note in step.notes if note.loss is Loss.UNKNOWN_DIALECT] if step.notes else ()
-        left = remainder.leftovers(record, dialects, step.kind, handed_back)
-        if not record.is_log and _is_top(record, step):
-            step.details += remainder.labels_in(record.attributes, left)
-            left = [(key, value) for key, value in left if not remainder.is_only_a_label(key, value)]
-        # Numbers are measurements, unless they stand beside the texts of a record that no dialect knows.
-        if not left or not (texts := [(key, value) for key, value in left if not remainder.is_measure(key, value)]):
-            return False
-        left = texts if step.kind or step.operation else left
-        left = [(key, remainder.structure_in(value)) for key, value in left]
-        read_by_shape(step, left, is_log=record.is_log)
-        step.details += tuple(piece for key, value in left for piece in remainder.pieces_of(key, value))
-        return True
+
+def _read_own_attributes(attributes: Mapping[str, Json], step: Step) -> None:
+    if NOT_OBSERVABLE_ATTRIBUTE in attributes:
+        step.note(Loss.NOT_OBSERVABLE, text_of(attributes[NOT_OBSERVABLE_ATTRIBUTE]))
+    if step.kind is Kind.MODEL:
+        step.side_call = step.side_call or text_of(attributes.get(SIDE_CALL_ATTRIBUTE))
+        if UNRECORDED_ATTRIBUTE in attributes:
+            step.note(Loss.NOT_RECORDED, text_of(attributes[UNRECORDED_ATTRIBUTE]))
+
+
+def _keep_remainder(record: Record, step: Step, plan: ReadingPlan) -> bool:
+    """Returns whether any content was left."""
+    handed_back = [note.detail for note in step.notes if note.loss is Loss.UNKNOWN_DIALECT]
+    keys = dict.fromkeys([*plan.keys_left(step.kind), *(key for key in handed_back if key in record.attributes)])
+    left = remainder.leftovers(record, keys, remainder.taken_by(plan.readers_of(step.kind), step.kind))
+    if not record.is_log and _is_top(record, step):
+        step.details += remainder.labels_in(record.attributes, left)
+        left = [(key, value) for key, value in left if not remainder.is_only_a_label(key, value)]
+    # Numbers are measurements, unless they stand beside the texts of a record that no dialect knows.
+    if not left or not (texts := [(key, value) for key, value in left if not remainder.is_measure(key, value)]):
+        return False
+    left = texts if step.kind or step.operation else left
+    left = [(key, remainder.structure_in(value)) for key, value in left]
+    read_by_shape(step, left, is_log=record.is_log)
+    step.details += tuple(piece for key, value in left for piece in remainder.pieces_of(key, value))
+    return True
 
 
 def _is_top(record: Record, step: Step) -> bool:
@@ -186,19 +171,9 @@ def _note_unknown_dialect(record: Record, step: Step) -> None:
     """Any span may bear a conversation's id or a label, so those are no sign of a call."""
     labels = {item.name for item in step.details if isinstance(item, Detail) and item.topic is Topic.LABEL}
     keys = sorted(record.attributes.keys() - labels - _OF_ANY_SPAN)
-    if _looks_like_genai(record, keys):
+    if looks_like_genai([*keys, record.name if record.is_log else ""]):
         keys = keys[:_MAX_KEYS_REPORTED]
         step.note(Loss.UNKNOWN_DIALECT, ", ".join([record.name, *keys] if record.is_log else keys))
-
-
-def _looks_like_genai(record: Record, keys: Iterable[str]) -> bool:
-    names = "\n".join([*keys, record.name if record.is_log else ""])
-    return bool((_remembered_search if len(names) < 1000 else _LOOKS_LIKE_GENAI.search)(names))
-
-
-@lru_cache(maxsize=1024)
-def _dialects_with(markers: frozenset[str]) -> tuple[Dialect, ...]:
-    return tuple(dialect for dialect in DIALECTS if markers & dialect.MARKERS)
 
 
 def _describe(record: Record, step: Step, has_details: bool) -> None:

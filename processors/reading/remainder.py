@@ -5,7 +5,7 @@ redacted and stored once.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import translate
 from functools import lru_cache
 
@@ -54,17 +54,16 @@ _MAX_KEY_CHARS_REMEMBERED = 200
 _MAX_PIECE_DEPTH = 4
 
 
-class _TakenKeys:
+class TakenKeys:
     """The keys that some dialects take, or know to be no content, on one kind of step. Thread-safe."""
 
     def __init__(self, patterns: Iterable[str]) -> None:
         self._match = re.compile("|".join(map(translate, patterns))).match
         self._known: set[str] = set()
 
-    def others(self, attributes: Mapping[str, Json], event_name: str = "") -> list[str]:
-        if not event_name and self._known.issuperset(attributes):
-            return []
-        return [key for key in attributes if not self._has(key, event_name)]
+    def others(self, keys: Collection[str], event_name: str = "") -> list[str]:
+        known = () if event_name else self._known
+        return [key for key in keys if key not in known and not self._has(key, event_name)]
 
     def _has(self, key: str, event_name: str) -> bool:
         if event_name:
@@ -79,34 +78,26 @@ class _TakenKeys:
         return True
 
 
-_TAKEN_EVERYWHERE = _TakenKeys(_NO_CONTENT)
+_TAKEN_EVERYWHERE = TakenKeys(_NO_CONTENT)
 
 
 @lru_cache(maxsize=256)
-def _taken_by(dialects: tuple[Dialect, ...], kind: Kind) -> _TakenKeys:
+def taken_by(dialects: tuple[Dialect, ...], kind: Kind) -> TakenKeys:
     patterns = list(_NO_CONTENT)
     for dialect in dialects:
         patterns += [*getattr(dialect, "NO_CONTENT", ()), *getattr(dialect, "READS", {}).get(kind, ())]
-    return _TakenKeys(patterns)
+    return TakenKeys(patterns)
 
 
-def leftovers(
-    record: Record, dialects: tuple[Dialect, ...], kind: Kind, handed_back: Iterable[str]
-) -> list[tuple[str, Json]]:
-    """The keys and values that these dialects don't take from a record that gave this kind of step."""
-    taken, attributes = _taken_by(dialects, kind), record.attributes
-    keys = taken.others(attributes)
-    if handed_back:
-        keys += [key for key in handed_back if key in attributes and key not in keys]
-    elif not (keys or record.events or record.is_log):
-        return []
-    found = [(key, attributes[key]) for key in keys]
+def leftovers(record: Record, keys: Iterable[str], taken: TakenKeys) -> list[tuple[str, Json]]:
+    """The values of these attributes, and what is not taken of the record's events and body."""
+    found = [(key, record.attributes[key]) for key in keys]
     for event in record.events:
         name = event.name or "event"
         found += [(f"{name}/{key}", event.attributes[key]) for key in taken.others(event.attributes, name)]
         if not event.attributes and has_words(name, _WORDS_OF_A_SENTENCE):
             found.append(("event", name))
-    if record.is_log and not _is_plain_line(record) and taken.others({BODY: None}):
+    if record.is_log and not _is_plain_line(record) and taken.others([BODY]):
         found.append((BODY, record.body))
     return [(key, value) for key, value in found if not is_withheld(value)]
 

@@ -10,7 +10,7 @@ import pytest
 from otel_bridge.otlp import Export, decode
 from otel_bridge.processors.assembled_run import Run
 from otel_bridge.processors.masking.batches import BatchReader
-from otel_bridge.processors.reading import reader
+from otel_bridge.processors.reading import plans
 from otel_bridge.processors.reading.dialects import DIALECTS, NUMBERED_DIALECTS
 from otel_bridge.redaction import Redactor
 from tests.support.corpus import CAPTURES, load
@@ -123,13 +123,13 @@ def test_a_capture_with_its_keys_renamed_loses_nothing(name):
 def switch_off(monkeypatch):
     def off(dialect):
         for name, dialects in (("DIALECTS", DIALECTS), ("NUMBERED_DIALECTS", NUMBERED_DIALECTS)):
-            monkeypatch.setattr(reader, name, tuple(each for each in dialects if each is not dialect))
-        others = (each.MARKERS for each in reader.DIALECTS)
-        monkeypatch.setattr(reader, "_MARKERS", frozenset().union(*others))
-        reader._dialects_with.cache_clear()
+            monkeypatch.setattr(plans, name, tuple(each for each in dialects if each is not dialect))
+        monkeypatch.setattr(plans, "_MARKERS", frozenset().union(*(each.MARKERS for each in plans.DIALECTS)))
+        monkeypatch.setattr(plans, "_plans", {})
+        plans._dialects_with.cache_clear()
 
     yield off
-    reader._dialects_with.cache_clear()
+    plans._dialects_with.cache_clear()
 
 
 @pytest.fixture(scope="module")
