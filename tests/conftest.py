@@ -17,6 +17,15 @@ def _own_data_dir(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def isolated(monkeypatch, tmp_path_factory):
+    """Loopback alone, a clean environment and a new home. Name it before any fixture that opens a socket."""
+    from tests.support.isolation import isolation
+
+    with isolation(monkeypatch, tmp_path_factory.mktemp("home")):
+        yield
+
+
+@pytest.fixture
 def bridge(tmp_path):
     from tests.support.server import running_bridge
 
