@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.processors.model.content_signs import has_words
+from otel_bridge.processors.model.jsontext import Json, dump
 from otel_bridge.processors.model.steps import Call, Item, Result, Role, Text
 from otel_bridge.processors.reading.payloads import langchain_messages, openai
 from otel_bridge.processors.reading.payloads.items import (
@@ -31,6 +32,12 @@ _ROLES: dict[str, tuple[Role, str]] = {
     "tool-call": ("assistant", "tool-call"),
     "tool-response": ("tool", "tool-response"),
 }
+# The members of a message that are read, and those in which frameworks keep their books.
+_MEMBERS = openai.EXTRAS | {
+    *("role", "type", "id", "name", "content", "parts", "tool_call_id", "status", "is_error", "finish_reason"),
+    *("additional_kwargs", "invalid_tool_calls", "tool_call_chunks", "response_metadata", "usage_metadata", "meta"),
+}
+_REASONING_AGAIN = ("thinking_blocks", "reasoning_details", "provider_specific_fields")
 
 
 def read_message(message: Json, role: Role) -> list[Item]:
@@ -72,16 +79,28 @@ def _read_chat(message: Object, named: Json, role: Role) -> list[Item]:
     content = message.get("parts") or first_of(message, "content", "parts")
     parts = content if type(content) is list else list_of(content)
     items = [item for part in parts for item in read_part(part, role)]
+    others = () if _MEMBERS.issuperset(message) else _other_members(message, role)
     if (role == "tool" and not kind) or message.get("tool_call_id"):
-        return _as_result(message, content, items)
+        return [*others, *_as_result(message, content, items)]
     if kind:
         items = [replace(item, kind=kind) if isinstance(item, Text) and not item.kind else item for item in items]
     if not openai.EXTRAS.isdisjoint(message):
         items = [*openai.read_asides(message, role), *items, *_not_among(openai.read_calls(message), items)]
         items += make_citations(role, message.get("annotations"))
     if not items and role != "assistant" and not parts:
-        return [Text(role, None, kind)]
-    return items
+        items = [Text(role, None, kind)]
+    return [*others, *items] if others else items
+
+
+def _other_members(message: Object, role: Role) -> tuple[Item, ...]:
+    """Those that hold a phrase, which somebody may have said. A word or two is an id, a name or a time."""
+    has_reasoning = bool(first_of(message, *openai.REASONING))
+    others = {
+        key: value
+        for key, value in message.items()
+        if key not in _MEMBERS and not (has_reasoning and key in _REASONING_AGAIN) and has_words(text_of(value), 3)
+    }
+    return (Text(role, dump(others), "unknown_part"),) if others else ()
 
 
 def _as_result(message: Object, content: Json, items: list[Item]) -> list[Item]:

@@ -13,8 +13,9 @@ from otel_bridge.processors.reading.payloads.items import (
     object_of,
 )
 
+REASONING = ("reasoning_content", "reasoning", "thinking")
 # What a chat message may hold beside its content.
-EXTRAS = frozenset({"tool_calls", "function_call", "reasoning_content", "reasoning", "refusal", "audio", "annotations"})
+EXTRAS = frozenset({"tool_calls", "function_call", *REASONING, "refusal", "audio", "annotations"})
 
 
 def read_call(call: Object) -> Call:
@@ -36,7 +37,7 @@ def read_calls(message: Object) -> list[Call]:
 
 def read_asides(message: Object, role: Role) -> tuple[Item, ...]:
     """Its texts beside its content. Compatible providers add their reasoning here."""
-    reasoning = first_of(message, "reasoning_content", "reasoning")
+    reasoning = first_of(message, *REASONING)
     return (
         *make_reasoning(role, reasoning if isinstance(reasoning, str) else None),
         *make_text(role, message.get("refusal") or "", "refusal"),

@@ -76,6 +76,19 @@ ITEMS = {
         CITED,
     ),
     "bedrock's citations": ([{"citationsContent": {"content": [{"text": "It rose."}], "citations": [SOURCE]}}], CITED),
+    "a member that no provider has": (
+        [{"role": "assistant", "content": "Done.", "plan": "Copy the keys.", "at": "2026-01-01 10:00"}],
+        [("assistant", '{"plan":"Copy the keys."}', "unknown_part"), ("assistant", "Done.")],
+    ),
+    "a call among the content": (
+        [
+            {
+                "role": "assistant",
+                "content": [{"id": "c", "type": "function", "function": {"name": "f", "arguments": ""}}],
+            }
+        ],
+        [("call", "c", "f", {})],
+    ),
     "a choice in place of its message": (
         [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "Done."}}],
         [("assistant", "Done.")],
