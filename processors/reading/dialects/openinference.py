@@ -4,6 +4,7 @@ import re
 
 from msgspec.structs import replace
 
+from otel_bridge.processors.model.folding import fuller
 from otel_bridge.processors.model.jsontext import Json, decoded, dump
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Call, Detail, Item, Kind, Loss, Result, Step, Text, Topic
@@ -28,7 +29,6 @@ from otel_bridge.processors.reading.payloads import (
     count_of,
     define_tool,
     first_of,
-    fuller,
     is_placeholder,
     list_of,
     make_result,

@@ -2,7 +2,6 @@
 
 from otel_bridge.processors.reading.payloads.bodies import closing_text, read_request, read_response, token_counts
 from otel_bridge.processors.reading.payloads.embedded_json import read_encoded, read_json
-from otel_bridge.processors.reading.payloads.folding import fuller
 from otel_bridge.processors.reading.payloads.histories import Histories, numbered
 from otel_bridge.processors.reading.payloads.items import (
     Object,
@@ -34,7 +33,6 @@ __all__ = [
     "count_of",
     "define_tool",
     "first_of",
-    "fuller",
     "is_placeholder",
     "list_of",
     "load_repr",
