@@ -53,7 +53,6 @@ from otel_bridge.processors.reading.dialects import (
     monocle,
     openai_agents_v2,
     openinference,
-    openinference_reprs,
     openlit,
     pipecat,
     semantic_kernel,
@@ -81,7 +80,7 @@ DIALECTS: tuple[Dialect, ...] = (
     *(genai, genai_events),
     # These add to what the conventions gave.
     *(litellm, logfire, semantic_kernel, openai_agents_v2, anthropic_client),
-    *(adk_flow, google_genai, langgraph, mastra, openinference_reprs, traceloop_langchain_js),
+    *(adk_flow, google_genai, langgraph, mastra, traceloop_langchain_js),
     *(genai_prompts, openlit, borrowed, exceptions),
 )
 # Their keys hold numbers, so a span that lost attributes may have no marker. They read what only looks like GenAI.

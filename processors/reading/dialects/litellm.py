@@ -19,6 +19,7 @@ from otel_bridge.processors.reading.payloads import (
 NAME = "litellm"
 _CALL_ID = "litellm.call_id"
 MARKERS = frozenset({NAME, _CALL_ID, "gen_ai.completion.0.function_call.name"})
+READS = {Kind.MODEL: ("llm.*.messages", "llm.*.choices")}
 NO_CONTENT = (
     *("litellm.*", "gen_ai.cost.*", "hidden_params", "metadata.user_api_key_*", "metadata.usage_object"),
     *("metadata.team_*", "metadata.requester_ip_address", "metadata.user_agent", "llm.is_streaming"),

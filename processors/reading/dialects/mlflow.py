@@ -27,7 +27,7 @@ NAME = "mlflow"
 KIND, INPUT, OUTPUT = "mlflow.spanType", "mlflow.spanInputs", "mlflow.spanOutputs"
 _TOOLS = "mlflow.chat.tools"
 MARKERS = frozenset({KIND})
-READS = {Kind.MODEL: (INPUT, OUTPUT, _TOOLS), Kind.TOOL: (INPUT, OUTPUT, "tool_call_id")}
+READS = {Kind.MODEL: (INPUT, OUTPUT, _TOOLS, "tools"), Kind.TOOL: (INPUT, OUTPUT, "tool_call_id")}
 NO_CONTENT = (
     *(KIND, "mlflow.chat.tokenUsage", "mlflow.llm.*", "mlflow.message.format", "mlflow.traceRequestId"),
     *("mlflow.spanFunctionName", "mlflow.spanLogLevel", "model", "stream"),
@@ -53,6 +53,8 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         fill_request(step, request, INPUT, histories)
         fill_response(step, response, OUTPUT)
         add_details(step, histories.read_tools(get(_TOOLS), step, _TOOLS))
+        if "tools" in record.attributes and "tools" not in object_of(request):
+            add_details(step, histories.read_tools(get("tools"), step, "tools"))
         step.model = step.model or text_of(decoded(get("mlflow.llm.model")))
         fill_usage(step, object_of(decoded(get("mlflow.chat.tokenUsage"))))
         return

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from otel_bridge.processors.model.folding import fuller
 from otel_bridge.processors.model.jsontext import Json, decoded, dump
 from otel_bridge.processors.model.records import Record
-from otel_bridge.processors.model.steps import Call, Detail, Item, Kind, Loss, Result, Step, Text, Topic
+from otel_bridge.processors.model.steps import Call, Detail, Item, Kind, Loss, Result, Step, Text, Topic, is_captured
 from otel_bridge.processors.reading.dialects.filling import (
     add_details,
     add_guardrail,
@@ -43,18 +43,19 @@ from otel_bridge.processors.reading.payloads import (
     read_tools,
     text_of,
 )
+from otel_bridge.processors.reading.payloads.bodies import ModelRequest, ModelResponse
 from otel_bridge.processors.reading.payloads.langchain_messages import tool_result, without_run_metadata
 
 NAME = "openinference"
 KIND, INPUT, OUTPUT = "openinference.span.kind", "input.value", "output.value"
 _HISTORY, _REPLY, _PARAMETERS = "llm.input_messages.", "llm.output_messages.", "llm.invocation_parameters"
-_METADATA = "metadata"
+_METADATA, _TOOLS = "metadata", "llm.tools."
 # The kind is set last, so it is the first to go where the SDK drops attributes.
 MARKERS = frozenset({KIND, f"{_HISTORY}0.message.role", f"{_REPLY}0.message.role", "llm.model_name", _PARAMETERS})
 READS = {
     Kind.MODEL: (
         *(f"{side}*.message.{field}" for side in (_HISTORY, _REPLY) for field in FIELDS),
-        *(f"{_HISTORY}*.function.*", "llm.tools.*.tool.json_schema"),
+        *(f"{_HISTORY}*.function.*", f"{_HISTORY}*.thought", "llm.tools.*.tool.json_schema", INPUT, OUTPUT),
     ),
     Kind.TOOL: (INPUT, "tool.name", "tool.id", "tool_call.id", "tool.description", "retrieval.documents.*"),
 }
@@ -66,6 +67,8 @@ NO_CONTENT = (
 )
 _KINDS = {"LLM": Kind.MODEL, "TOOL": Kind.TOOL, "RETRIEVER": Kind.TOOL, "AGENT": Kind.AGENT}
 _SCOPES = ("openinference.instrumentation.", "@arizeai/openinference-instrumentation-")
+# On a model's span, their raw values are reprs of the flattened messages.
+_SEND_REPRS = ("smolagents", "llama_index")
 _TRIPWIRE = re.compile(r"Guardrail tripwire triggered: \{'guardrail': '([^']*)'")
 
 
@@ -145,11 +148,12 @@ def _read_model(record: Record, step: Step, histories: Histories, framework: str
     step.input_tokens = count_of(get("llm.token_count.prompt"))
     step.output_tokens = count_of(get("llm.token_count.completion"))
     read_history(record, step, histories)
-    _read_request(record, step, histories)
-    _read_reply(record, step, framework)
-    _read_tools(record, step, histories)
+    reply = _flattened_reply(attributes)
     if framework == "openai_agents" and not record.dropped_attributes:
-        step.input, step.output = tuple(map(_with_arguments, step.input)), tuple(map(_with_arguments, step.output))
+        step.input, reply = tuple(map(_with_arguments, step.input)), tuple(map(_with_arguments, reply))
+    _read_tools(record, step, histories)
+    _read_request(record, step, histories, framework)
+    _read_reply(record, step, reply, framework)
     if not has_content(step) and first_of(object_of(decoded(get(_PARAMETERS))), "instructions", "system"):
         step.note(Loss.LEAK, _PARAMETERS)
 
@@ -162,10 +166,10 @@ def _with_arguments(item: Item) -> Item:
 def _read_tools(record: Record, step: Step, histories: Histories) -> None:
     attributes = record.attributes
     schemas: list[Json] = []
-    while (schema := attributes.get(f"llm.tools.{len(schemas)}.tool.json_schema")) is not None:
+    while (schema := attributes.get(f"{_TOOLS}{len(schemas)}.tool.json_schema")) is not None:
         schemas.append(schema)
     if record.dropped_attributes:
-        schemas = [tool.get("tool.json_schema") for tool in numbered(attributes, "llm.tools.")]
+        schemas = [tool.get("tool.json_schema") for tool in numbered(attributes, _TOOLS)]
     if schemas:
         add_details(step, histories.read_tools(schemas, step, "llm.tools"))
     elif '"tools"' in text_of(attributes.get(_PARAMETERS)):
@@ -176,29 +180,46 @@ def read_history(record: Record, step: Step, histories: Histories) -> None:
     fill_history(record, step, histories, _HISTORY, read_flat)
 
 
-def _read_request(record: Record, step: Step, histories: Histories) -> None:
-    """`input.value` repeats the flattened history, so it is parsed only for what that lacks."""
+def _read_request(record: Record, step: Step, histories: Histories, framework: str) -> None:
+    """`input.value` is a second account of the flattened history, and the only one that marks failures."""
     attributes = record.attributes
-    raw = attributes.get(INPUT)
     if not step.input:
         prompts = [fields.get("prompt.text") for fields in numbered(attributes, "llm.prompts.")]
         step.input = read_messages(prompts or attributes.get("llm.prompts"))
-    marks_failure = isinstance(raw, str) and ('_error": true' in raw or '"status": "error"' in raw)
-    lacks_ids = record.origin.scope.startswith(_SCOPES[1]) and any(map(_lacks_id, step.input))
-    if step.input and not (marks_failure or lacks_ids or record.dropped_attributes):
+    if is_placeholder(raw := attributes.get(INPUT)):
         return
     request = raw if attributes.get("input.mime_type") == "text/plain" else decoded(raw)
-    # Some frameworks' messages are only reprs here.
     if any(isinstance(message, str) for message in list_of(object_of(request).get("messages"))):
         if not step.input:
             step.note(Loss.UNKNOWN_DIALECT, INPUT)
+        elif framework not in _SEND_REPRS or record.dropped_attributes:
+            keep_unread(step, INPUT, request)
     elif not step.input:
         fill_request(step, request, INPUT, histories)
     elif isinstance(request, dict | list) and (whole := read_request(request, histories)):
-        step.input = _with_failures(step.input, whole.input)
-        if (lacks_ids or record.dropped_attributes) and fuller(step.input, whole.input) is not step.input:
-            system = [item for item in step.input[:1] if isinstance(item, Text) and item.role == "system"]
-            step.system, step.input = whole.system or tuple(system), whole.input
+        _add_request(record, step, whole)
+    else:
+        keep_unread(step, INPUT, request)
+
+
+def _add_request(record: Record, step: Step, whole: ModelRequest) -> None:
+    flat = step.input
+    keep_unread(step, INPUT, whole.rest)
+    if f"{_TOOLS}0.tool.json_schema" not in record.attributes:
+        add_details(step, whole.tools)
+    if whole.system + whole.input == flat:
+        return
+    step.input = flat = _with_failures(flat, whole.input)
+    lacks_ids = record.origin.scope.startswith(_SCOPES[1]) and any(map(_lacks_id, flat))
+    if (lacks_ids or record.dropped_attributes) and fuller(flat, whole.input) is not flat:
+        system = [item for item in flat[:1] if isinstance(item, Text) and item.role == "system"]
+        step.system, step.input = whole.system or tuple(system), whole.input
+    _keep_others(step, flat + whole.system + whole.input, step.system + step.input)
+
+
+def _keep_others(step: Step, accounts: tuple[Item, ...], leading: tuple[Item, ...]) -> None:
+    known = set(leading)
+    add_details(step, tuple(item for item in accounts if item not in known and is_captured(item)))
 
 
 def _lacks_id(item: Item) -> bool:
@@ -213,34 +234,49 @@ def _with_failures(items: tuple[Item, ...], marked: tuple[Item, ...]) -> tuple[I
     )
 
 
-def _read_reply(record: Record, step: Step, framework: str) -> None:
-    attributes = record.attributes
+def _flattened_reply(attributes: Object) -> tuple[Item, ...]:
     replies = numbered(attributes, _REPLY)
-    flat: list[Json] = [unflattened(fields, "assistant") for fields in replies]
-    flat = flat or [fields.get("completion.text") for fields in numbered(attributes, "llm.choices.")]
+    messages: list[Json] = [unflattened(fields, "assistant") for fields in replies]
+    messages = messages or [fields.get("completion.text") for fields in numbered(attributes, "llm.choices.")]
     # Whole texts side by side are choices. The items of one reply have `contents` or calls instead.
     are_choices = all("message.content" in fields for fields in replies)
-    step.output = read_choices(flat) if are_choices else read_messages(flat, "assistant")
-    raw = attributes.get(OUTPUT)
+    return read_choices(messages) if are_choices else read_messages(messages, "assistant")
+
+
+def _read_reply(record: Record, step: Step, flat: tuple[Item, ...], framework: str) -> None:
+    attributes = record.attributes
+    step.output, raw = flat, attributes.get(OUTPUT)
+    has_messages = bool(flat) or f"{_REPLY}0.message.role" in attributes
     # Without the JSON type it is the model's own text, whatever it looks like.
     is_structure = _is_json(attributes, "output") or (
         record.dropped_attributes and "output.mime_type" not in attributes
     )
-    if framework == "autogen_agentchat" and is_structure:
-        step.output = make_text("assistant", object_of(decoded(raw)).get("thought") or "") + step.output
-    elif is_structure and (response := read_response(read_json(raw, step, OUTPUT) if not flat else decoded(raw))):
-        step.response_id = response.id
-        # Flattened, alternatives look like turns, and the provider's own tools are left out.
-        says_more = any(
-            isinstance(item, Text | Call) and (item.choice or getattr(item, "hosted", False))
-            for item in response.output
-        )
-        if says_more or any(map(_lacks_id, step.output)) or not flat or record.dropped_attributes:
-            step.output = fuller(response.output, step.output)
-    elif not flat and is_structure:
-        fill_response(step, decoded(raw), OUTPUT)
-    elif not flat and raw is not None and framework != "llama_index":
+    value = (decoded(raw) if has_messages else read_json(raw, step, OUTPUT)) if is_structure else raw
+    if is_structure and framework == "autogen_agentchat":
+        step.output = make_text("assistant", object_of(value).get("thought") or "") + flat
+    if is_structure and (response := read_response(value)):
+        _add_response(record, step, response)
+    elif is_structure and not has_messages:
+        fill_response(step, value, OUTPUT)
+    elif not has_messages and raw is not None and framework != "llama_index":
         step.output = make_text("assistant", raw)
+    elif not is_placeholder(raw) and (framework not in _SEND_REPRS or not has_messages or record.dropped_attributes):
+        keep_unread(step, OUTPUT, value)
+
+
+def _add_response(record: Record, step: Step, response: ModelResponse) -> None:
+    flat, step.response_id = step.output, response.id
+    keep_unread(step, OUTPUT, response.rest)
+    if response.output == flat:
+        return
+    # Flattened, alternatives look like turns, and the provider's own tools and citations are left out.
+    says_more = any(
+        getattr(item, "choice", 0) or getattr(item, "hosted", False) or getattr(item, "kind", "") == "citations"
+        for item in response.output
+    )
+    if says_more or any(map(_lacks_id, flat)) or not flat or record.dropped_attributes:
+        step.output = fuller(response.output, flat)
+    _keep_others(step, flat + response.output, step.output)
 
 
 def _read_tool(record: Record, step: Step, framework: str, metadata: Object) -> None:

@@ -8,6 +8,7 @@ from otel_bridge.processors.reading.dialects.filling import (
     claim,
     fill_answer,
     fill_tool,
+    keep_unread,
 )
 from otel_bridge.processors.reading.dialects.genai import OPERATION
 from otel_bridge.processors.reading.payloads import (
@@ -23,7 +24,8 @@ NAME = "traceloop"
 KIND, REQUEST_TYPE = "traceloop.span.kind", "llm.request.type"
 INPUT, OUTPUT = "traceloop.entity.input", "traceloop.entity.output"
 MARKERS = frozenset({KIND, REQUEST_TYPE})
-READS = {Kind.TOOL: (INPUT, OUTPUT)}
+_COPIES = {"gen_ai.task.input": INPUT, "gen_ai.task.output": OUTPUT}
+READS = {Kind.TOOL: (INPUT, OUTPUT), **dict.fromkeys((Kind.OTHER, Kind.AGENT), tuple(_COPIES))}
 NO_CONTENT = (
     *(KIND, REQUEST_TYPE, "traceloop.entity.name", "traceloop.entity.path", "traceloop.workflow.name"),
     *(f"gen_ai.task.{key}" for key in ("id", "kind", "name", "parent.id", "status")),
@@ -42,6 +44,9 @@ def read(record: Record, step: Step, histories: Histories) -> None:
     get = attributes.get
     if record.is_log:
         return
+    for copy, original in _COPIES.items():
+        if copy in attributes and attributes[copy] != get(original):
+            keep_unread(step, copy, decoded(attributes[copy]))
     if REQUEST_TYPE in attributes:
         request_type = text_of(get(REQUEST_TYPE))
         if OPERATION not in attributes:

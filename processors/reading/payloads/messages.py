@@ -34,7 +34,7 @@ _ROLES: dict[str, tuple[Role, str]] = {
 }
 # The members of a message that are read, and those in which frameworks keep their books.
 _MEMBERS = openai.EXTRAS | {
-    *("role", "type", "id", "name", "content", "parts", "tool_call_id", "status", "is_error", "finish_reason"),
+    *("role", "type", "id", "name", "content", "parts", "tool_call_id", "status", "is_error", "finish_reason", "raw"),
     *("additional_kwargs", "invalid_tool_calls", "tool_call_chunks", "response_metadata", "usage_metadata", "meta"),
 }
 _REASONING_AGAIN = ("thinking_blocks", "reasoning_details", "provider_specific_fields")
