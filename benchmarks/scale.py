@@ -1,4 +1,4 @@
-"""Whether a large store or a long run costs more than it should.
+"""Whether a large store, a long run or a trace that many runs share costs more than it should.
 
 python -m benchmarks.scale [--spans 1000000]
 """
@@ -9,6 +9,7 @@ import random
 import statistics
 import tempfile
 import time
+from itertools import pairwise
 from pathlib import Path
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -18,6 +19,7 @@ from benchmarks.served import serving
 from otel_bridge.store import Store
 from otel_bridge.store.retention import stored_bytes
 from tests.support.evidence import events_of, store_exports
+from tests.support.telemetry import Trace, traces_body
 
 RUNS = 500
 
@@ -77,10 +79,32 @@ def long_runs():
         print(f"{steps:>5} {wire / 1e6:7.1f} {stored / 1e6:6.2f} {best * 1e3:7.1f} {best / steps * 1e6:6.0f}")
 
 
+def shared_trace():
+    print("runs in one trace, ms to store one more, ms to read it then, ms to read another")
+    trace = Trace()
+    with Store(None) as store:
+        for number in range(1, 3001):
+            trace.spans.clear()
+            top = trace.span("case", 1, 5, {"aibeat.run_id": f"run-{number}"})
+            trace.tool(2, "read", "c1", {"n": number}, f"ok {number}", parent=top)
+            export, times = ("traces", traces_body(trace.spans)), []
+            if number + 1 in (30, 300, 3000):
+                store.document("run-1")
+            times.append(time.process_time())
+            store_exports(store, [export])
+            if number in (30, 300, 3000):
+                for run_id in (f"run-{number}", "run-1"):
+                    times.append(time.process_time())
+                    assert store.document(run_id)
+                times.append(time.process_time())
+                print(f"{number:>5}", *(f"{(end - start) * 1e3:7.2f}" for start, end in pairwise(times)))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spans", type=int, default=1_000_000)
     spans = parser.parse_args().spans
     long_runs()
+    shared_trace()
     if spans:
         large_store(spans)
