@@ -133,7 +133,7 @@ def title_of(event: Event) -> str:
         return f"{what} failed" if status == "error" else f"{what} {status or ''}".strip()
     subject = as_text(data["attributes"].get(otel.SUBJECT, ""))
     if (role := role_of(event)) in _LIFECYCLE_ROLES.values():
-        return {"version": "another account differs"}.get(role, subject)
+        return {"version": "another account differs", "handoff": f"to {subject}"}.get(role, subject)
     return ": ".join(filter(None, (name, subject, status != "degraded" and status)))
 
 
@@ -142,7 +142,7 @@ def aside_of(event: Event) -> str:
     data = event["data"]
     attributes = data["attributes"]
     if otel.SIDE_CALL in attributes:
-        return f"Side call: {as_text(attributes[otel.SIDE_CALL])}"
+        return f"Side call ({as_text(attributes[otel.SIDE_CALL])})"
     if event["type"] != "lifecycle" or not isinstance(content := attributes.get(otel.CONTENT), dict):
         return ""
     if (role := role_of(event)) == "tools" and data.get("status") != "changed":
@@ -152,7 +152,3 @@ def aside_of(event: Event) -> str:
 
 def agent_of(event: Event) -> str:
     return as_text(event["data"]["attributes"].get(otel.AGENT_NAME, ""))
-
-
-def has_several_agents(events: list[Event]) -> bool:
-    return len(set(map(agent_of, events)) - {""}) > 1

@@ -1,21 +1,25 @@
 """The few events of a run that a reader should not have to scroll for. They are facts, and no verdict."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from otel_bridge.display.event_parts import role_of
+import msgspec
+
+from otel_bridge.display.event_parts import bodies_of, role_of
 from otel_bridge.display.figures import counted
-from otel_bridge.display.secret_routes import SecretRoute
+from otel_bridge.display.visible_text import as_text, has_hidden
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import Event
 
 _SENT, _ERROR, _DENIED = "event that sent a secret", "error", "denied call"
 _GUARDRAIL, _CHANGE, _VERSIONS = "guardrail triggered", "change of tools", "event with two versions"
-_UNTOLD = "call that the telemetry leaves out"
+_UNTOLD, _HIDDEN = "call that the telemetry leaves out", "event with invisible characters"
 # In the order in which they are shown.
 _PLURALS = {
     _SENT: "events that sent a secret",
     _ERROR: "errors",
+    _HIDDEN: "events with invisible characters",
     _DENIED: "denied calls",
     _GUARDRAIL: "guardrails triggered",
     _CHANGE: "changes of tools",
@@ -32,6 +36,7 @@ _VERSION_KEYS = frozenset(
         otel.EDITED,
     )
 )
+_CONTROL_IN_JSON = re.compile(rb"\\[ubfr]")
 
 
 class Highlight(NamedTuple):
@@ -41,10 +46,12 @@ class Highlight(NamedTuple):
     sequences: list[int]
 
 
-def highlights_of(events: list[Event], routes: list[SecretRoute]) -> list[Highlight]:
+def highlights_of(events: list[Event], sending: set[int]) -> list[Highlight]:
+    """`sending` are the events that sent a secret."""
     found: dict[str, list[int]] = {noun: [] for noun in _PLURALS}
-    sending = (stop.sequences for route in routes for stop in route.stops if stop.is_sent)
-    found[_SENT] = sorted(set().union(*sending))
+    found[_SENT] = sorted(sending)
+    if _may_hide(events):
+        found[_HIDDEN] = [event["sequence"] for event in events if _hides_characters(event)]
     for event in events:
         for noun in _nouns_of(event):
             found[noun].append(event["sequence"])
@@ -71,3 +78,13 @@ def _nouns_of(event: Event) -> Iterator[str]:
         yield _UNTOLD
     if role == "version" or not _VERSION_KEYS.isdisjoint(data["attributes"]):
         yield _VERSIONS
+
+
+def _may_hide(value: object) -> bool:
+    """Most runs and events are plain ASCII, which this tells at once."""
+    encoded = msgspec.json.encode(value)
+    return not encoded.isascii() or bool(_CONTROL_IN_JSON.search(encoded))
+
+
+def _hides_characters(event: Event) -> bool:
+    return _may_hide(event["data"]) and any(has_hidden(as_text(value)) for _, value in bodies_of(event))

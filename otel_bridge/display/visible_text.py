@@ -20,6 +20,8 @@ _UNSEEN = (
     "\U000e0000-\U0010ffff"
 )
 _SPECIAL = re.compile(f"(?P<secret>{PLACEHOLDER.pattern})|(?P<hidden>[{_UNSEEN}]+)")
+_ASCII_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f]")
+_encode = msgspec.json.Encoder().encode
 _TAG_OFFSET = 0xE0000
 _JOINER, _NON_JOINER, _AS_EMOJI, _KEYCAP = "\u200d", "\u200c", "\ufe0f", "\u20e3"
 # Arabic, the scripts of South and South-East Asia, and Mongolian, whose spelling needs the joiners.
@@ -53,6 +55,8 @@ def pieces(text: str) -> Iterator[Piece]:
 
 def is_plain(text: str) -> bool:
     """Whether it surely has no piece but a plain one."""
+    if text.isascii():
+        return "[redacted:" not in text and (text.isprintable() or not _ASCII_CONTROL.search(text))
     return not _SPECIAL.search(text)
 
 
@@ -98,7 +102,7 @@ def one_line(text: str) -> str:
 
 def as_text(value: Json) -> str:
     """A string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+    return value if isinstance(value, str) else msgspec.json.format(_encode(value), indent=0).decode()
 
 
 def is_json_like(text: str) -> bool:

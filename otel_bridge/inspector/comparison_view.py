@@ -6,6 +6,7 @@ from markupsafe import Markup
 
 from otel_bridge.display.event_parts import bodies_of
 from otel_bridge.inspector import markup
+from otel_bridge.inspector.cards import Marked, compared_side
 from otel_bridge.inspector.marked_differences import difference
 from otel_bridge.inspector.run_view import RunView
 from otel_bridge.processors.model.contract import Event
@@ -13,7 +14,6 @@ from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.query.comparable import canonical
 from otel_bridge.query.comparison import Row, compare
 
-_Bodies = list[tuple[str, Markup]]
 # Shared among the rows. What is past a row's share is left to the runs' own pages.
 _PAGE_CHARS = 2_000_000
 
@@ -27,25 +27,18 @@ class ComparisonView:
         # Stretches of rows, and whether each stretch is without a difference.
         self.groups = [(is_quiet, list(rows)) for is_quiet, rows in numbered]
         self._marked_chars = _PAGE_CHARS // max(len(self.differences), 1)
-        self.max_chars = max(_PAGE_CHARS // len(comparison.rows), markup.PREVIEW_CHARS)
+        self._plain_chars = max(_PAGE_CHARS // len(comparison.rows), markup.PREVIEW_CHARS)
 
-    def bodies(self, row: Row) -> tuple[dict[int, _Bodies], dict[int, _Bodies]]:
-        """For each side, by sequence, what its events say. Where both sides say something else, that is marked."""
-        lefts, rights = (entry.events if entry else [] for entry in (row.left, row.right))
-        marks: list[dict[str, tuple[Markup, Markup]]] = [{}, {}]
-        if row.verdict == "differs":
-            marks[: min(len(lefts), len(rights))] = map(self._marks, lefts, rights)
-
-        def side_of(events: list[Event], side: int) -> dict[int, _Bodies]:
-            return {
-                event["sequence"]: [
-                    (caption, marked[caption][side] if caption in marked else self._plain(value))
-                    for caption, value in bodies_of(event)
-                ]
-                for event, marked in zip(events, marks, strict=False)
-            }
-
-        return side_of(lefts, 0), side_of(rights, 1)
+    def sides(self, row: Row) -> Markup:
+        """Both halves of a row. Where both runs say something else, the words that differ are marked."""
+        mine: list[Marked] = []
+        its: list[Marked] = []
+        if row.verdict == "differs" and row.left and row.right:
+            for marks in map(self._marks, row.left.events, row.right.events):
+                mine.append({caption: pair[0] for caption, pair in marks.items()})
+                its.append({caption: pair[1] for caption, pair in marks.items()})
+        left = compared_side(self.left, row.left, mine, self._plain_chars)
+        return left + compared_side(self.right, row.right, its, self._plain_chars)
 
     def _marks(self, left: Event, right: Event) -> dict[str, tuple[Markup, Markup]]:
         """By caption. A body that only one side captured is no difference."""
@@ -55,9 +48,6 @@ class ComparisonView:
             for caption in mine.keys() & its.keys()
             if canonical(mine[caption]) != canonical(its[caption])
         }
-
-    def _plain(self, value: Json) -> Markup:
-        return markup.body(value, self.max_chars)
 
 
 def _single_bodies(event: Event) -> dict[str, Json]:

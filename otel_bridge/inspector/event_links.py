@@ -5,14 +5,15 @@ that showed it, which tells equal events apart.
 """
 
 import re
-from hashlib import blake2s
+from zlib import crc32
 
 import msgspec
 
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import Event
 
-_ANCHOR = re.compile(r"(at-[0-9a-f]{10})-[0-9a-f]{6}(?:-\d+)?")
+_ANCHOR = re.compile(r"(at-[0-9a-f]{8})-[0-9a-f]{8}(?:-\d+)?")
+_encode = msgspec.json.Encoder().encode
 
 
 def anchors_of(events: list[Event]) -> dict[int, str]:
@@ -22,7 +23,7 @@ def anchors_of(events: list[Event]) -> dict[int, str]:
     # Equal events of one span are counted from the end, since an earlier span takes the first of them over.
     for event in reversed(events):
         span_id = event["data"]["attributes"].get(otel.SPAN_ID)
-        anchor = f"at-{_digest(_essence(event), 5)}-{_digest(span_id, 3)}"
+        anchor = f"at-{crc32(_encode(_essence(event))):08x}-{crc32(_encode(span_id)):08x}"
         uses[anchor] = count = uses.get(anchor, 0) + 1
         anchors[event["sequence"]] = anchor if count == 1 else f"{anchor}-{count}"
     return anchors
@@ -38,10 +39,6 @@ def _essence(event: Event) -> object:
     if event["type"] == "lifecycle":
         return data["name"], attributes.get(otel.SUBJECT)
     return [value for key, value in data.items() if key != "attributes"]
-
-
-def _digest(value: object, size: int) -> str:
-    return blake2s(msgspec.json.encode(value), digest_size=size).hexdigest()
 
 
 def sequence_at(anchor: str, anchors: dict[int, str]) -> int | None:

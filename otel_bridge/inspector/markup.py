@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from html import escape
 from itertools import islice
 
 import msgspec
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from otel_bridge.display.figures import counted
 from otel_bridge.display.visible_text import (
@@ -41,19 +42,23 @@ def spelled(value: object) -> object:
 
 def text(value: str) -> Markup:
     """Escaped, with its placeholders and invisible characters marked."""
+    return Markup(_html(value))
+
+
+def _html(value: str) -> str:
     if is_plain(value):
-        return escape(value)
+        return escape(value, quote=False)
     found = pieces(value)
     marked = [
         escape(words) if kind == "plain" else f'<span class="{kind}">{escape(words)}</span>'
         for kind, words in islice(found, _MAX_ELEMENTS)
     ]
-    return Markup("".join([*marked, escape("".join(piece.text for piece in found))]))
+    return "".join([*marked, escape("".join(piece.text for piece in found))])
 
 
 def name(value: str) -> Markup:
     """Isolated, so that a name written right to left does not reorder its neighbours."""
-    return Markup(f"<bdi>{text(one_line(value))}</bdi>")
+    return Markup(f"<bdi>{_html(one_line(value))}</bdi>")
 
 
 def prose(value: str) -> Markup:
@@ -65,7 +70,7 @@ def prose(value: str) -> Markup:
 def block(words: str, kind: str, html: str | None = None) -> str:
     """The one element that holds a text, in the text's own direction. `html` is its content, if it is made already."""
     if not has_right_to_left(words):
-        return f'<div class="{kind}">{text(words) if html is None else html}</div>'
+        return f'<div class="{kind}">{_html(words) if html is None else html}</div>'
     is_json = "json" in kind or is_json_like(words)
     direction = "ltr" if is_json else direction_of(words)
     if html is None:
@@ -107,6 +112,8 @@ def kind_of(value: Json) -> str:
 
 def _folded(value: Json, max_chars: int | None) -> str:
     written, kind = as_text(value) or '""', kind_of(value)
+    if "\\" not in written and "\n" not in written and len(written) <= _INLINE_JSON_CHARS:
+        return block(written, kind)
     whole = unescaped(written)
     note = "" if whole == written else _UNESCAPED_NOTE
     if isinstance(value, str):

@@ -10,13 +10,12 @@ import msgspec
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from otel_bridge.display import event_parts, figures
-from otel_bridge.display.entries import togetherness
+from otel_bridge.display import figures
 from otel_bridge.display.visible_text import as_text
-from otel_bridge.inspector import markup
+from otel_bridge.inspector import cards, markup
+from otel_bridge.inspector.comparison_view import ComparisonView
 from otel_bridge.inspector.run_view import RunView
 from otel_bridge.inspector.sessions import ROOT
-from otel_bridge.processors.model.contract import Event
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.web.replies import SAFE_HEADERS
 
@@ -37,10 +36,6 @@ def security_policy(*, is_served: bool) -> str:
     return f"{own}; base-uri 'none'; {rest}"
 
 
-def bodies(event: Event) -> list[tuple[str, Markup]]:
-    return [(caption, markup.body(value)) for caption, value in event_parts.bodies_of(event)]
-
-
 @cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
@@ -58,21 +53,14 @@ def _templates() -> jinja2.Environment:
         prose=markup.prose,
         body=markup.body,
         as_text=as_text,
-        togetherness=togetherness,
         counted=figures.counted,
         clock=figures.clock,
         duration=figures.duration,
         number="{:,}".format,
     )
-    # These run for each event, and Jinja calls a filter much faster than a function.
-    of_event = (
-        event_parts.role_of,
-        event_parts.title_of,
-        event_parts.lacks,
-        event_parts.agent_of,
-        event_parts.marks_of,
-    )
-    templates.filters.update({each.__name__: each for each in (*of_event, bodies, RunView.link, RunView.event_url)})
+    # Jinja calls a filter much faster than a function.
+    for each in (cards.transcript_rows, cards.lone_card, ComparisonView.sides, RunView.link):
+        templates.filters[each.__name__] = each
     templates.globals.update(
         figures=figures, root=ROOT, style=Markup(_asset("inspector.css")), script=Markup(_asset("inspector.js"))
     )

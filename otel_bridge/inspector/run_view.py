@@ -25,6 +25,7 @@ from otel_bridge.processors.model.jsontext import Json
 
 # A page holds about this much of the events' JSON. No text is left out of it, so that the browser's search finds all.
 _PAGE_BYTES = 6_000_000
+_AGENT_COLOURS = 4
 
 
 class Section(NamedTuple):
@@ -54,17 +55,20 @@ class RunView:
         self.run_id = document["run_id"]
         self.url = f"{ROOT}/runs/{self.run_id}"
         self.anchors = anchors_of(events)
-        self.pages = _pages(entries_of(events)) if page else [entries_of(events)]
+        entries = entries_of(events)
+        self.pages = [entries] if page is None or _fit_one_page(events) else _pages(entries)
         self._page_of = {
             event["sequence"]: number
             for number, entries in enumerate(self.pages[1:], 2)
             for entry in entries
             for event in entry.events
         }
-        self.has_several_agents = event_parts.has_several_agents(events)
+        self.agent_colours = _agent_colours(events)
         self.tools = Counter(event["data"]["name"] for event in events if event["type"] == "tool.call")
         self.milliseconds = milliseconds_between(document["started_at"], document["finished_at"])
         self.secret_routes = secret_routes(report)
+        sent = (stop.sequences for route in self.secret_routes for stop in route.stops if stop.is_sent)
+        self.sending: set[int] = set().union(*sent)
 
     def page_url(self, page: int) -> str:
         query = "&".join([f"page={page}"] * (page > 1) + ["late=true"] * self.late)
@@ -89,7 +93,7 @@ class RunView:
 
     @cached_property
     def highlights(self) -> list[Highlight]:
-        return highlights_of(self.events, self.secret_routes)
+        return highlights_of(self.events, self.sending)
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -124,6 +128,16 @@ class RunView:
     def entry_of(self, event: Event) -> Entry:
         entries = self.pages[self._page_of.get(event["sequence"], 1) - 1]
         return next(entry for entry in entries if event is entry.event or event is entry.result)
+
+
+def _agent_colours(events: list[Event]) -> dict[str, int]:
+    """A number for each agent. With only one, there are none to tell apart."""
+    agents = dict.fromkeys(filter(None, map(event_parts.agent_of, events)))
+    return {agent: place % _AGENT_COLOURS for place, agent in enumerate(agents)} if len(agents) > 1 else {}
+
+
+def _fit_one_page(events: list[Event]) -> bool:
+    return len(events) <= MAX_EVENTS and len(msgspec.json.encode(events)) <= _PAGE_BYTES
 
 
 def _pages(entries: list[Entry]) -> list[list[Entry]]:

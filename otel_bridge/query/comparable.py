@@ -24,6 +24,7 @@ _SECRETS_KIND = re.compile(rf"(?<=\[redacted:){KIND}:".encode())
 _HARMLESS_GAPS = (Loss.INVALID_TEXT.value, "flood_masked", "witnesses_disagree", "matching_limit", "calls_not_followed")
 # These sum up what single events say that they lack.
 _TOLD_BY_EVENTS = (CONTENT_OFF, "content_left_out")
+_WAIT = ("event", "telemetry_wait")
 
 
 class Blindness(IntEnum):
@@ -62,8 +63,8 @@ class Claim:
         "entry",
         "has_span",
         "is_call",
-        "is_gap",
         "is_offer",
+        "is_remark",
         "is_side_call",
         "kind",
         "outcome",
@@ -74,13 +75,13 @@ class Claim:
         event, role = entry.event, role_of(entry.event)
         attributes = event["data"]["attributes"]
         self.entry, self.is_call, self.agent = entry, entry.is_call, agent_of(event)
-        # It tells of the record and not of the agent, so it is never the same, and never a difference.
-        self.is_gap = role in ("gap", "unread", "version")
+        # It tells of the recording and not of the agent, so it is never a difference.
+        self.is_remark = role in ("gap", "unread", "version") or (role, event["data"].get("name")) == _WAIT
         self.is_offer = role == "tools"
         self.is_side_call = otel.SIDE_CALL in attributes
         # A tool's span gives the name that it ran as, also where content is off.
         self.kind = f"{role} {as_text(attributes.get(otel.EXECUTED_NAME) or title_of(event))}"
-        self.said = None if self.is_gap else _said(event)
+        self.said = None if role == "gap" else _said(event)
         self.has_span = self.is_call and _has_span(entry)
         self.outcome = _outcome(entry, blindness) if self.is_call else ()
         # Rows with the same number were made together, in no order.
@@ -133,7 +134,7 @@ class Comparable:
 
     def _number_batches(self) -> None:
         """Where the model's replies are blank, calls with no model call between them may be those of one reply."""
-        are_replies_blank = any(claim.is_gap and lacks(claim.entry.event) for claim in self.claims)
+        are_replies_blank = any(claim.is_remark and lacks(claim.entry.event) for claim in self.claims)
         numbers: dict[int, int] = {}
         for place, claim in enumerate(self.claims):
             claim.batch = numbers.setdefault(id(claim.entry.together), place)

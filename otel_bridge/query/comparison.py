@@ -82,7 +82,7 @@ def _pairs(left: Comparable, right: Comparable) -> list[_Pair]:
     # Calls come first, so that a message which moved can't make equal calls seem to differ.
     keys: list[_Key] = [
         lambda claim: wording(claim) if claim.is_call else None,
-        lambda claim: None if claim.is_gap or claim.is_call else wording(claim),
+        lambda claim: None if claim.is_remark or claim.is_call else wording(claim),
     ]
     # Of several equally good alignments, both orders of the runs must choose the same one.
     if list(map(wording, its)) < list(map(wording, mine)):
@@ -99,7 +99,7 @@ def _aligned(
     taken = set(moved.values())
     by_kind: list[_Key] = [
         lambda claim: claim.kind if claim.is_call and claim not in moved else None,
-        lambda claim: None if claim.is_gap or claim in moved else claim.kind,
+        lambda claim: None if claim.is_remark or claim in moved else claim.kind,
         lambda claim: None if claim in moved else claim.kind,
     ]
     aligned: list[_Pair] = []
@@ -143,7 +143,7 @@ def _moved(pairs: list[_Pair], wording: _Key, left: Comparable, right: Comparabl
     for one, other in pairs:
         if one and other:
             matched.append((one, other))
-        elif one and not one.is_gap:
+        elif one and not one.is_remark:
             lefts.append((len(matched), one))
         elif other:
             rights.setdefault(wording(other), []).append((len(matched), other))
@@ -169,8 +169,9 @@ def _judged(mine: Claim | None, its: Claim | None, left: Comparable, right: Comp
         said = _verdict(mine.said, its.said)
         whole = _worst({said, *map(_verdict, mine.outcome, its.outcome)})
     else:
-        said = whole = "unknown" if claim.is_gap or (right if mine else left).may_hide(claim) else "differs"
-    if whole == "differs" and claim.is_offer and not (left.knows_tools and right.knows_tools):
+        said = whole = "unknown" if (right if mine else left).may_hide(claim) else "differs"
+    is_partial_offer = claim.is_offer and not (left.knows_tools and right.knows_tools)
+    if whole == "differs" and (claim.is_remark or is_partial_offer):
         whole = "unknown"
     return Row(mine.entry if mine else None, its.entry if its else None, whole, said if claim.is_call else None)
 
