@@ -5,7 +5,7 @@ from typing import NamedTuple
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.redaction.placeholder import placeholder
 
-_SENDING_TYPES = ("tool.call", "command.result", "file.change")
+SENDING_TYPES = ("tool.call", "command.result", "file.change")
 
 
 class Stop(NamedTuple):
@@ -41,7 +41,7 @@ def _stops(places: list[dict[str, Json]]) -> list[Stop]:
     stops: dict[tuple[str, str], Stop] = {}
     for place in places:
         way, name = _way(place)
-        stop = stops.setdefault((way, name), Stop(way, name, place["type"] in _SENDING_TYPES, []))
+        stop = stops.setdefault((way, name), Stop(way, name, place["type"] in SENDING_TYPES, []))
         stop.sequences.append(place["sequence"])
     sent = [stop for stop in stops.values() if stop.is_sent]
     return sent[::-1] + [stop for stop in stops.values() if not stop.is_sent]
