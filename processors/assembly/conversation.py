@@ -139,6 +139,11 @@ class Conversations:
                 waiting[invocation := self._recall(item, key, occurrence)] = None
                 turn = self._join_turn(turn, invocation.call, asker)
             elif isinstance(item, Result):
+                if turn and not waiting:
+                    # Some emitters leave the call out of a turn that has text, so only its result follows the text.
+                    asked = (other.call for other in thread.unanswered if other.call.node is asker)
+                    if call := next(asked, None):
+                        self._join_turn(turn, call, asker)
                 self._read_result(item, key, occurrence, waiting)
                 turn = []
             elif isinstance(item, Detail):
