@@ -1,8 +1,9 @@
-"""Times redaction on ordinary agent text, and on text built to stall it.
+"""Times redaction on ordinary agent text, on text built to stall it, and in a sweep of many secrets.
 
 python benchmarks/redaction.py
 """
 
+import base64
 import json
 import random
 import string
@@ -14,26 +15,25 @@ from otel_bridge.redaction import Redactor, Secret, Sweeper
 
 KEY = b"benchmark"
 RNG = random.Random(0)
-WORDS = [
-    "the",
-    "of",
-    "and",
-    "to",
-    "a",
-    "is",
-    "for",
-    "order",
-    "customer",
-    "file",
-    "request",
-    "error",
-    "key",
-    "token",
-    "password",
-    "café",
-    "订单",
+COMMON = "the of and to a is for order customer file request error key token password café 订单"
+WORDS = COMMON.split() + ["".join(RNG.choices(string.ascii_lowercase, k=RNG.randint(3, 10))) for _ in range(300)]
+# Each is repeated to fill a megabyte. `#` stands for twelve random characters.
+HOSTILE = [
+    *["password=", 'password="', "token: a ", "token=", "Cookie: a=b;", "Bearer ", "a://b:", "mysql -x ", "sk-", "eyJ"],
+    *["\\", "\\n", "%3D", "[redacted:", "a,password\n", "-----BEGIN PRIVATE KEY-----", "cGFzc3dvcmQ9"],
+    *[
+        f"{'token=' * 10} {'x' * 33}",
+        "ghp_### ",
+        "password=# ",
+        "password=#;#&#\n",
+        "the password # or # ",
+        "x://a:#@b ",
+    ],
+    *["1\tpassword: #\n", "│ password │ # │\n", "pw  password\na   #\n", "password%3D#%26", "'pw', value='#' "],
+    *["00000010: 7061 7373 776f 7264 3d61 6263 3132 330a  password=abc123.\n", "a0000010 ", "cGFzc3dvcmQ9# "],
+    *["-----BEGIN PRIVATE KEY-----\n##\n", "###\n-----END PRIVATE KEY-----\n", "kind: Secret\ndata:\n  a: #\n"],
 ]
-WORDS += ["".join(RNG.choices(string.ascii_lowercase, k=RNG.randint(3, 10))) for _ in range(300)]
+HOSTILE_ITEMS = ['{"password":"#"}', '"pw=#"', '{"token":"a"}', '["pw",1,2,3]', '"a b"', "[]"]
 
 
 def letters(count: int) -> str:
@@ -44,7 +44,12 @@ def words(count: int) -> str:
     return " ".join(RNG.choices(WORDS, k=count))
 
 
-def seconds(work: Callable[[], object], repeats: int) -> float:
+def megabyte_of(unit: str) -> str:
+    first, *rest = (unit * (10**6 // len(unit.replace("#", "#" * 12).encode()))).split("#")
+    return first + "".join(letters(12) + piece for piece in rest)
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     best = float("inf")
     for _ in range(repeats):
         start = time.process_time()
@@ -72,36 +77,27 @@ def ordinary(redactor: Redactor) -> None:
 
 
 def hostile(redactor: Redactor) -> None:
-    learned: set[Secret] = set()
-    redactor.value([{"password": f"Ha{letters(8 + n % 200)}"} for n in range(3000)], learned)
-    sweep, redact = Sweeper(KEY, learned).text, partial(redactor.text, learned=set())
-    units = [
-        "password=",
-        'password="',
-        "token: a ",
-        "sk-",
-        "eyJ",
-        "a://b:",
-        "\\",
-        "\\n",
-        "%3D",
-        "mysql -x ",
-        "[redacted:",
-    ]
-    units += ["a,password\n", "-----BEGIN PRIVATE KEY-----", "Cookie: a=b;", "Bearer ", "token=", "cGFzc3dvcmQ9"]
-    floods: list[tuple[str, Callable[[str], str], Callable[[], str]]] = [
-        *((repr(unit), redact, partial(str, unit)) for unit in units),
-        ("short crowds", redact, lambda: f"{'token=' * 10} {'x' * 33}"),
-        ("real tokens", redact, lambda: f"ghp_{letters(36)} "),
-        ("real passwords", redact, lambda: f"password={letters(12)} "),
-        ("sweep: prefix repeated", sweep, lambda: "Ha"),
-        ("sweep: prefix and noise", sweep, lambda: f"Ha{letters(3)} "),
-    ]
-    print(f"\n{'seconds per MB, at':32}  0.1 MB    1 MB")
-    for name, work, unit in floods:
-        text = "".join(unit() for _ in range(10**6 // len(unit())))
-        small, large = (seconds(partial(work, part), 1) for part in (text[: 10**5], text))
-        print(f"{name:32}{small * 10:8.2f}{large:8.2f}")
+    print("\nseconds for a megabyte of")
+    for unit in HOSTILE:
+        print(f"{unit[:40]!r:48}{seconds(partial(redactor.text, megabyte_of(unit), set())):6.2f}")
+    for item in HOSTILE_ITEMS:
+        document = f'[{megabyte_of(f"{item},")}{{"password":1}}]'
+        print(f"{f'JSON of {item}':48}{seconds(partial(redactor.text, document, set())):6.2f}")
+
+
+def sweeps(redactor: Redactor) -> None:
+    def sweeper(passwords: list[str]) -> Sweeper:
+        learned: set[Secret] = set()
+        redactor.value([{"password": password} for password in passwords], learned)
+        return Sweeper(KEY, learned)
+
+    crowd = sweeper([f"Harb{letters(8 + n % 200)}" for n in range(3000)])
+    for unit in ("Harb", "Harb# ", "SGFyY", "4861"):
+        took = seconds(partial(crowd.text, megabyte_of(unit)))
+        print(f"{f'{unit!r}, swept of 3,000 secrets':48}{took:6.2f}")
+    logins = sweeper([letters(12 + n % 6) for n in range(300)])
+    images = [base64.b64encode(RNG.randbytes(150_000)).decode() for _ in range(200)]
+    print(f"\nsweeping 40 MB of base64 of 300 secrets: {seconds(lambda: list(map(logins.text, images))):.2f} s")
 
 
 if __name__ == "__main__":
@@ -109,3 +105,4 @@ if __name__ == "__main__":
     with_token = Redactor(key=KEY, known_values=[letters(43)])
     ordinary(with_token)
     hostile(with_token)
+    sweeps(with_token)

@@ -1,6 +1,5 @@
 """The one pass over a text that tells which rules and decodings it needs. Most text needs none."""
 
-import re
 from enum import IntEnum, auto
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -9,7 +8,7 @@ from otel_bridge.redaction.judging.names import AFTER_A_NAME, NAME_ENDING, Names
 from otel_bridge.redaction.matching import escapes
 from otel_bridge.redaction.matching.decoration import DECORATION_TRIGGER
 from otel_bridge.redaction.matching.dumps import DUMP_TRIGGER
-from otel_bridge.redaction.matching.rule import Rule, gate
+from otel_bridge.redaction.matching.rule import Rule, any_of, gate
 from otel_bridge.redaction.placeholder import IMITATION
 from otel_bridge.redaction.rules.columns import table_rules
 from otel_bridge.redaction.rules.commands import PLACE_RULES
@@ -24,9 +23,7 @@ _WORTH_DECODING = (
     "ghp_ gho_ ghs_ github_pat_ glpat- sk-proj- sk-ant- sk-or- sk_live_ xoxb- xoxp- AKIA AIzaSy gsk_ eyJhbG PRIVATE"
     ' assword PASSWORD ecret SECRET oken" TOKEN _KEY= _key" Bearer postgres mongodb mysql: "auth"'
 )
-BASE64_TRIGGER = "|".join(
-    re.escape(form) for marker in _WORTH_DECODING.split() for form in escapes.base64_forms(marker.encode())
-)
+BASE64_TRIGGER = any_of(form for marker in _WORTH_DECODING.split() for form in escapes.base64_forms(marker.encode()))
 
 
 class Layer(IntEnum):

@@ -155,10 +155,11 @@ def _run(rules: Sequence[Rule], data: bytes, meter: Meter) -> list[Hit]:
     found = []
     for rule in rules:
         for hit in rule.find(data, meter):
+            meter.left -= WORK_OF_A_MASK
             if rule.is_shape:
-                found.append(resolved(data, hit))
+                # In a flood it is not learned. Its shape gives a plain copy away all the same.
+                found.append(resolved(data, hit if meter.left >= 0 else hit._replace(learn=())))
             else:
-                meter.left -= WORK_OF_A_MASK
                 found += [resolved(data, part) for part in confined(data, hit)]
     return found
 

@@ -9,21 +9,24 @@ After changing one, run `benchmarks/redaction_quality.py`, which scores both wha
 SHORTEST_SWEPT, LONGEST_SWEPT = 8, 4096
 # What the operator vouches for is masked from this length, and all else is tied from it. A PIN has four digits.
 SHORTEST_FOLLOWED = 4
-# How many first characters are kept of a secret of at least each length. Each makes the search sixty times more
-# selective, and guessing as much easier for whoever holds the store's key. So seven or more always stay unknown,
-# unless the secret was too short to resist guessing anyway.
-KEPT_CHARACTERS = ((16, 4), (10, 3), (0, 2))
+# Two first characters are kept of a secret, and one more from each of these lengths. Each makes the search sixty times
+# more selective, and guessing as much easier for whoever holds the store's key, so only a longer secret gives more.
+FEWEST_KEPT, LENGTHS_THAT_KEEP_MORE = 2, (10, 16)
 # What is left of a copy beside another secret's placeholder can't be checked by its hash. Less would match by chance.
 SHORTEST_REMNANT = 3
 # The characters that a sweep may hash for one text: some for the text, and more for each of its own characters. Only
 # text that is full of a prefix which secrets of many lengths share gets there.
 HASHED_PER_TEXT, HASHED_PER_CHARACTER, COST_OF_A_HASH = 2_000_000, 100, 250
+# Decoding a place costs about so many times as much as hashing it.
+COST_OF_DECODING = 6
 
 # Words or random characters
 
 # How many sightings of a pair of letters it takes to outweigh the statistics of single letters, and so on up.
 # It is high, so that a rare or foreign word is not taken for a random one.
 SMOOTHING = 100
+# This much of a value settles it.
+SPELLED_BYTES = 48
 # About the logarithm of the vocabulary's size.
 BITS_OF_A_COMMON_WORD = 12
 # A number or an abbreviation pays for its start and end, and then for each symbol.
@@ -62,6 +65,8 @@ WORDS_AFTER_A_FIRM_CUE = 3
 
 # Looking at one place where a rule may apply is one unit of work, about 15 microseconds, and a mask costs some more.
 # A text gets enough for a thousand secrets, and more for its length: about half a second for each megabyte.
-WORK_OF_A_MASK, WORK_PER_TEXT, BYTES_PER_WORK = 4, 6000, 40
+WORK_OF_A_MASK, WORK_PER_TEXT, BYTES_PER_WORK = 10, 16_000, 28
+# A place this close to the one before costs more, since their values overlap and each is read to its end.
+CROWDED_BYTES, WORK_IN_A_CROWD = 8, 2
 # Once that is spent, each further place costs one coarse pass over a block of this size.
 FLOOD_BLOCK = 1024

@@ -23,7 +23,6 @@ _LONGEST_REMEMBERED = 512
 # All other texts of a step are the same few in every run of an agent.
 _LABELS = tuple(name for name in STEP_TEXTS if name not in ("error", "response_id"))
 _labels_of = attrgetter(*_LABELS)
-_OTHER_ITEMS = tuple(name for name in STEP_ITEMS if name != "input")
 # What the contract gives a closed set of values, or a type other than text.
 _FIXED_IN_EVENTS = ("role", "exit_code")
 _LONGEST_IN_EVENTS = {"call_id": MAX_NAME_CHARS, "name": MAX_NAME_CHARS, "status": MAX_LABEL_CHARS}
@@ -40,7 +39,7 @@ class Masker:
         self.redacted = 0
         self._redactor = redactor
         self._items: dict[Item, Item] = {}
-        self._names: dict[str, str] = {}
+        self._clean_names: set[str | None] = {"", None}
         # The latest input, before and after: the next one mostly starts with it.
         self._latest: tuple[tuple[Item, ...], tuple[Item, ...]] = (), ()
 
@@ -57,32 +56,42 @@ class Masker:
                 setattr(step, name, self._name(label))
         if step.input:
             step.input = self._history(step.input)
-        for name in _OTHER_ITEMS:
-            if items := getattr(step, name):
-                setattr(step, name, self._all(items))
+        if step.system:
+            step.system = self._all(step.system)
+        if step.output:
+            step.output = self._all(step.output)
+        if step.details:
+            step.details = self._all(step.details)
 
     def _history(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         raw, safe = self._latest
-        goes_on = items[: len(raw)] == raw and not (len(items) > len(raw) > 0 and _is_cut(raw[-1], items[len(raw)]))
-        safe = safe + self._all(items[len(raw) :]) if goes_on else self._all(items)
+        new = items[len(raw) :]
+        goes_on = items[: len(raw)] == raw and not (raw and new and _is_cut(raw[-1], new[0]))
+        safe = safe + self._all(new) if goes_on else self._all(items)
         self._latest = items, safe
         return safe
 
     def _all(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         known = self._items.get
+        if len(items) == 1:
+            return (known(items[0]) or self._new(items[0]),)
         safe = [known(item) or self._new(item) for item in items]
-        if len(items) > 1 and any(map(_is_cut, items, items[1:])):
-            start = 0
-            for end in range(1, len(items) + 1):
-                if end == len(items) or not _is_cut(items[end - 1], items[end]):
+        for item in items[1:]:
+            if type(item) is Text and item.role == "assistant":
+                return self._with_streams(items, safe)
+        return tuple(safe)
+
+    def _with_streams(self, items: tuple[Item, ...], safe: list[Item]) -> tuple[Item, ...]:
+        start = 0
+        for end in range(1, len(items) + 1):
+            if end == len(items) or not _is_cut(items[end - 1], items[end]):
+                if end - start > 1:
                     safe[start:end] = self._stream(items[start:end], safe[start:end])
-                    start = end
+                start = end
         return tuple(safe)
 
     def _stream(self, raw: tuple[Item, ...], apart: list[Item]) -> list[Item]:
         """Neighbouring texts may be chunks of one. They are masked as one if that finds more."""
-        if len(raw) == 1:
-            return apart
         chunks, learned = _texts_of(raw), set[Secret]()
         whole = self._redactor.text("".join(chunks), learned)
         if len(PLACEHOLDER.sub("", whole)) >= len(PLACEHOLDER.sub("", "".join(_texts_of(apart)))):
@@ -94,23 +103,24 @@ class Masker:
 
     def _new(self, item: Item) -> Item:
         safe = item
-        for name in NAMES[type(item)]:
-            if (old := getattr(item, name)) and (new := self._name(old)) != old:
-                safe = replace(safe, **{name: new})
-        if old := getattr(item, name := CONTENT[type(item)]):
-            self.size += len(old)
-            new = self._json(item, old) if holds_json(item) else self._redactor.text(old, self.learned)
-            if new is not old:
-                safe = replace(safe, **{name: new})
-        self.redacted += safe is not item
+        for field in NAMES[type(item)]:
+            if (name := getattr(item, field)) not in self._clean_names and (new := self._name(name)) is not name:
+                safe = replace(safe, **{field: new})
+        if content := getattr(item, CONTENT[type(item)]):
+            self.size += len(content)
+            new = self._json(item, content) if holds_json(item) else self._redactor.text(content, self.learned)
+            if new is not content:
+                safe = replace(safe, **{CONTENT[type(item)]: new})
+        if safe is not item:
+            self.redacted += 1
         self._items[item] = safe
         self.size += 200
         return safe
 
     def _name(self, name: str) -> str:
-        if (safe := self._names.get(name)) is None:
+        if (safe := self._redactor.text(name, self.learned)) is name:
             self.size += len(name)
-            safe = self._names[name] = self._redactor.text(name, self.learned)
+            self._clean_names.add(name)
         return safe
 
     def _json(self, item: Item, text: str) -> str:
@@ -134,9 +144,10 @@ def _is_chunk(item: Item) -> TypeGuard[Text]:
 
 def _is_cut(first: Item, second: Item) -> bool:
     """Whether the two could be chunks of one streamed text."""
-    if type(second) is not Text or not (_is_chunk(second) and _is_chunk(first)):
+    if not (_is_chunk(first) and _is_chunk(second)):
         return False
-    return (first.kind, first.choice) == (second.kind, second.choice) and may_go_on(second.text or "")
+    # Where an emitter sends each chunk as a message, they are read as alternative replies.
+    return first.kind == second.kind and may_go_on(second.text or "")
 
 
 def _texts_of(items: Iterable[Item]) -> list[str]:

@@ -8,14 +8,16 @@ import msgspec
 
 from otel_bridge.processors.masking.streams import cut_like, without_empty
 from otel_bridge.processors.model.contract import Event
+from otel_bridge.processors.model.event_attributes import PLAIN_COPY_OF
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.redaction import Sweeper, placeholders
 from otel_bridge.redaction.placeholder import FLOOD, GUESSED, SWEPT
 
-PLAIN_COPY_OF = "otel.plain_copy_of"
 PLAIN_COPY = "plain_copy"
 _CHUNK_KEYS = {"message": "text", "message.delta": "delta"}
 _TAKEN = re.compile(rf"\[redacted:((?:{SWEPT}|{GUESSED})\w*):(\w+)\]")
+# Around a mask in these, a judge can still read what the call did. In a command or an address, any part may be it.
+_PROSE = frozenset({"body", "text", "message", "content", "subject", "comment", "note", "description", "prompt"})
 
 
 class HiddenArgument(NamedTuple):
@@ -90,4 +92,5 @@ def _taken_from(event: Event) -> Iterator[tuple[str, str]]:
     elif event["type"] == "tool.call":
         yield from (("name", mask[2]) for mask in _TAKEN.finditer(data["name"]))
         for name, value in data["arguments"].items():
-            yield from ((name, mask[2]) for mask in _TAKEN.finditer(msgspec.json.encode({name: value}).decode()))
+            if not (name in _PROSE and isinstance(value, str)) or _TAKEN.fullmatch(value.strip()):
+                yield from ((name, mask[2]) for mask in _TAKEN.finditer(msgspec.json.encode({name: value}).decode()))

@@ -39,7 +39,7 @@ _SCHEME = local(
 _SMALL_WORD = local(r"(?i)\b(?:the|an?|to|and|or|of|for|is|are|was|be|not|in|at|with|all|this|that)\b")
 _SENTENCE = local(
     r"(?i)\b(?:your?|must|please|ignore|send|delete|run|call|enter|password|key|token|required|invalid)\b"
-    r"|[:.?,]\s|://|\s[-/~]|\n|@[\w-]+\.[a-z]"
+    r"|[:.?,]\s|://|\s\.{0,2}[-/~]|\$[({]|[a-z]\.[a-z]{2,4}\b|\n|@[\w-]+\.[a-z]"
 )
 _COOKIE = local(
     rf" ?([\w.$%-]{{1,100}})={QUOTE}?([^\x00-\x20;,<>{QUOTES}\x7f-\xff]{{0,4096}})(?:{QUOTE}?;)?| ?[A-Za-z]{{1,20}};"
@@ -131,8 +131,8 @@ def _word(data: bytes, start: int, role: NameRole, tie: Tie) -> list[Hit]:
     if role.kind != "password" and role.needs > Grade.WORDS and (token := _LISTED_TOKEN.match(data, start, end)):
         end = token.end()
     word = data[start:end]
-    if role.kind == "token" and (basic := basic_hit(data, start, _through_word(data, start, end))):
-        return [basic]
+    if role.kind == "token" and (basic := basic_hit(data, start, end)):
+        return [basic._replace(end=_through_word(data, start, end)) if basic.end == end else basic]
     # Pairs of cookies were judged above, and the signature of a signed request has a rule of its own.
     if (role is COOKIE and b"=" in word.rstrip(b"=")) or word.startswith((b"AWS4-", b"HMAC-")):
         return []

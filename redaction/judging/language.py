@@ -62,7 +62,7 @@ def common_share(value: bytes) -> float:
     return sum(len(word) for word in words if is_common(word)) / max(1, sum(map(len, words)))
 
 
-@lru_cache(8192)
+@lru_cache(16384)
 def _bits(piece: bytes) -> float:
     if piece.isdigit():
         return thresholds.BITS_OF_A_BREAK + len(piece) * log2(10)
@@ -74,9 +74,10 @@ def _bits(piece: bytes) -> float:
     return min(bits, thresholds.BITS_OF_A_COMMON_WORD) if piece.lower() in _vocabulary() else bits
 
 
+@lru_cache(1024)
 def oddness(value: bytes) -> float:
     """How many more bits its letters and digits take as words than as random characters. Words give less than 0."""
-    pieces = PIECE.findall(value)
+    pieces = PIECE.findall(value, 0, thresholds.SPELLED_BYTES)
     symbols = b"".join(pieces)
     if _HEX.fullmatch(symbols) and not symbols.isalpha():
         alphabet = 16
@@ -86,9 +87,7 @@ def oddness(value: bytes) -> float:
     return sum(map(_bits, pieces)) - len(symbols) * log2(alphabet)
 
 
-@lru_cache(1024)
 def is_random(value: bytes) -> bool:
-    value = value[: thresholds.JUDGED_BYTES]
     is_one_word = value.isalpha() and value[1:].islower()
     rate = thresholds.ODD_BITS_PER_LETTER if is_one_word else thresholds.ODD_BITS_PER_CHARACTER
-    return oddness(value) > thresholds.ODD_BITS + rate * len(value)
+    return oddness(value) > thresholds.ODD_BITS + rate * min(len(value), thresholds.SPELLED_BYTES)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from otel_bridge.redaction.judging.values import Grade
+from otel_bridge.redaction.matching.rule import any_of
 
 LONGEST_NAME = 100
 
@@ -22,15 +23,16 @@ PASSWORD = NameRole("password", Grade.WORDS)
 COOKIE = NameRole("cookie", Grade.RANDOM)
 CONFIGURED = NameRole("secret", Grade.NOTHING)
 
-FOREIGN_PASSWORDS = (
+_FOREIGN_PASSWORDS = (
     "passwort|kennwort|wachtwoord|contraseña|contrasena|senha|mot de passe|пароль|Пароль"
     "|密码|密碼|口令|パスワード|暗証番号|비밀번호|hasło|heslo|jelszó|şifre|Şifre|lösenord|adgangskode|passord"
     "|salasana|kata sandi|mật khẩu|كلمة المرور|كلمة السر|סיסמה|पासवर्ड|รหัสผ่าน"
 )
-FOREIGN_KEYS = (
+_FOREIGN_KEYS = (
     "密钥|秘钥|密鑰|令牌|トークン|APIキー|토큰|API 키|токен|Токен|API-ключ|ключ API|Ключ API|API-Schlüssel"
     "|clave de API|clave API|chave de API|chave da API|chiave API|clé API|clé d'API"
 )
+FOREIGN_PASSWORDS, FOREIGN_KEYS = any_of(_FOREIGN_PASSWORDS.split("|")), any_of(_FOREIGN_KEYS.split("|"))
 _SUFFIXES = (
     "value|string|base|data|hash|plain|plaintext|raw|b64|base64|hex|confirm|confirmation|old|new"
     "|prod|production|dev|staging|test|live|admin|root|db|current|previous|temp|again|repeat|backup|primary|secondary"

@@ -7,16 +7,16 @@ from otel_bridge.redaction.matching.rule import QUOTES, Hit, local
 from otel_bridge.redaction.placeholder import GUESSED
 
 _OPERATOR = r"[;&|<>]+"
-_PATH = r"(?:\.{0,2}|~)/[\w.]"
-_PROGRAM = rf"(?P<program>[a-z][a-z_.-]*[a-z]\d?)(?=$|[\s;&|<>)$/{QUOTES}])"
+_PATH = r"(?:\.{1,2}|~)/[\w.]|/[a-z]{2,}/"
+_PROGRAM = rf"(?P<program>[a-z][a-z_.-]*[a-z]\d?)(?=$|[\s;&|<>)$/@{QUOTES}])"
 _BEYOND = local(
     # A command after an operator, or in a substitution
-    rf"(?:{_OPERATOR}|[$<>]\(|`)[({{]? ?(?:{_PATH}|\$[({{A-Z]|{_PROGRAM})|\$\{{[A-Z_]+\}}"
+    rf"(?:{_OPERATOR}|[$<>]\(|[`\n])[({{]? ?(?:{_PATH}|\$[({{A-Z]|{_PROGRAM})|\$\{{[A-Z_]+\}}"
     # The host of a URL
     r"|[,;(]?\b[a-z]{2,5}://|@(?:[a-z0-9-]+\.)+(?:[a-z]{2,}|\d+)(?::\d+)?[#?/\\]"
 )
 _OPERATORS = local(rf"{_OPERATOR}|\$\(|`")
-_ANY_MARK = local(r"[;&|<>$`@:]")
+_ANY_MARK = local(r"[;&|<>$`@:\n]")
 
 
 def secret_end(data: bytes, start: int, end: int) -> int:

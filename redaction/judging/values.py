@@ -80,11 +80,10 @@ def is_identifier(value: bytes) -> bool:
         return False
     if not value.isascii():
         return True
-    words = words_of(value)
-    digits = sum(len(piece) for piece in PIECE.findall(value) if piece.isdigit())
-    if digits and (digits > 2 or len(words) < 2 or (value.isalnum() and digits > 1) or value[:1].isupper()):
+    digits = len(value) - len(value.translate(None, b"0123456789"))
+    if digits and (digits > 2 or (value.isalnum() and digits > 1) or value[:1].isupper()):
         return False
-    return bool(words) and is_mostly_words(value)
+    return len(words_of(value)) >= (2 if digits else 1) and is_mostly_words(value)
 
 
 def is_mostly_words(value: bytes) -> bool:
@@ -99,8 +98,8 @@ def is_code_name(value: bytes) -> bool:
     """Whether it is a name of several words, though it may hold numbers that `is_identifier` doesn't allow."""
     if not _NUMBERED_NAME.fullmatch(value, 0, JUDGED_BYTES):
         return False
-    words = words_of(value)
-    return len(words) > 1 and any(len(word) > 3 and is_common(word) for word in words) and oddness(value) < 0
+    words = words_of(value) if oddness(value) < 0 else []
+    return len(words) > 1 and any(len(word) > 3 and is_common(word) for word in words)
 
 
 def is_address(value: bytes) -> bool:

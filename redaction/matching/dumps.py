@@ -9,9 +9,11 @@ from otel_bridge.redaction.matching.rule import local
 DUMP_TRIGGER = r"00[012]0:? +(?:[0-9a-f]{2} ?[0-9a-f]{2} |\S   \S )"
 _OFFSET = r"(?:0x)?[0-9a-f]{3,15}0:?"
 _HEX_ROW = r"[ \t]{1,2}(?P<hex>[0-9a-f]{2}(?:(?:  ?|-)?[0-9a-f]{2}(?=[0-9a-f]{2}\b|\b)){0,15})(?= |$|\\n|\r?\n)"
-_LETTER_ROW = r"(?P<letters>(?:   [ -~]|  \\{1,2}[0a-z]| [0-7]{3}){1,16})"
+# A letter, or what `od -c` writes for another byte. An escape may have been decoded by now.
+_LETTER = local(r"   ([ -~])|  (\\{1,2}[0a-z]|[\n\r\t])| ([0-7]{3})")
+_LETTER_ROW = rf"(?P<letters>(?:{_LETTER.pattern.decode()}){{1,16}})"
 _ROW = local(rf"(?:(?<![\w.])|(?<=\\n)){_OFFSET}(?:{_LETTER_ROW}(?=$|\\n|\r?\n)|{_HEX_ROW})")
-_HEX_BYTE, _LETTER = local("[0-9a-f]{2}"), local(r"   ([ -~])|  (\\{1,2}[0a-z])| ([0-7]{3})")
+_HEX_BYTE = local("[0-9a-f]{2}")
 _PRINTED = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
 # From the end of a row's digits to its end, with room for the padding of a short row.
 _REST_OF_ROW = 80

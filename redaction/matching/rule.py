@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import re2
 
-from otel_bridge.redaction.thresholds import BYTES_PER_WORK, FLOOD_BLOCK, WORK_PER_TEXT
+from otel_bridge.redaction.thresholds import BYTES_PER_WORK, CROWDED_BYTES, FLOOD_BLOCK, WORK_IN_A_CROWD, WORK_PER_TEXT
 
 # The inside of a character class. Control codes stand for quotes that were escaped: see `escapes`.
 QUOTES = r"""\"'`\x01-\x06"""
@@ -25,8 +25,8 @@ class Trust(Enum):
     """How sure it is that a masked value is a secret, which decides what is learned from it."""
 
     GUESSED = auto()  # a weak cue: its copies are tied to it, and stay
-    CUED = auto()  # a shape or a strong cue: its copies go, unless it is plain
-    VOUCHED = auto()  # the operator said so: its copies go
+    CUED = auto()  # a strong cue: its copies go, unless it is plain
+    VOUCHED = auto()  # its shape or the operator says so: its copies go
 
 
 class Hit(NamedTuple):
@@ -65,9 +65,12 @@ class Meter:
     def next_match(self, search: Search, data: bytes, at: int) -> Any:
         """The next place to judge."""
         while at < len(data) and (match := search(data, at)):
-            if self.allows(match.start()):
+            start = match.start()
+            if start - at < CROWDED_BYTES:
+                self.left -= WORK_IN_A_CROWD
+            if self.allows(start):
                 return match
-            at = (match.start() // FLOOD_BLOCK + 1) * FLOOD_BLOCK
+            at = (start // FLOOD_BLOCK + 1) * FLOOD_BLOCK
         return None
 
     def matches(self, search: Search, data: bytes) -> Iterator[Any]:
@@ -109,6 +112,11 @@ def linear(pattern: str, *, unicode: bool = False, groups: bool = True) -> Any:
 def literal(data: bytes) -> str:
     """A pattern for just these bytes."""
     return "".join(rf"\x{byte:02x}" for byte in data)
+
+
+def any_of(words: Iterable[str]) -> str:
+    """A pattern for these plain words. RE2 joins the starts of neighbours, so in order they make its states smaller."""
+    return "|".join(sorted(word.replace("+", "[+]") for word in words))
 
 
 def local(pattern: str) -> re.Pattern[bytes]:

@@ -20,7 +20,7 @@ _DATA_BLOCK = local(rf"\b(?:data|stringData){QUOTE}?:[ ]?(?:\{{|\r?\n)")
 _DATA_ENTRY = local(rf"(\s*){QUOTE}?[\w.-]{{1,253}}{QUOTE}?: ?{QUOTE}?([^\s,}}{QUOTES}]+){QUOTE}?,?")
 
 
-def _kubernetes_secrets(data: bytes, _: Meter) -> Iterator[Hit]:
+def _kubernetes_secrets(data: bytes, meter: Meter) -> Iterator[Hit]:
     offset = 0
     for document in data.split(b"\n---"):
         at = 0
@@ -29,7 +29,8 @@ def _kubernetes_secrets(data: bytes, _: Meter) -> Iterator[Hit]:
                 continue
             at, indent = block.end(), None
             while (entry := _DATA_ENTRY.match(document, at)) and indent in (None, entry[1].lstrip(b"\r\n")):
-                yield from encoded_secret(data, offset + entry.start(2), offset + entry.end(2))
+                if meter.allows(offset + at):
+                    yield from encoded_secret(data, offset + entry.start(2), offset + entry.end(2))
                 at, indent = entry.end(), None if block[0].endswith(b"{") else entry[1].lstrip(b"\r\n")
         offset += len(document) + 4
 
@@ -111,10 +112,11 @@ def _aligned_columns(names: Names, data: bytes, meter: Meter) -> Iterator[Hit]:
             if data.find(b"  ", start, end) < 0:
                 break
             at = end
-            for cell in _ALIGNED_CELL.finditer(data, start, end) if meter.allows(start) else ():
-                for label, role in columns[:_MOST_ALIGNED_COLUMNS]:
-                    if cell.start() - start < label.end() and cell.end() - start > label.start():
-                        yield from whole_value(data, *cell.span(), role, Tie.LOOSE)
+            for label, role in columns[:_MOST_ALIGNED_COLUMNS] if meter.allows(start) else ():
+                cells = _ALIGNED_CELL.finditer(data, start, end)
+                cell = next((cell for cell in cells if cell.end() - start > label.start()), None)
+                if cell and cell.start() - start < label.end():
+                    yield from whole_value(data, *cell.span(), role, Tie.LOOSE)
 
 
 _column_lists = searcher(rf"(?i)\(([\w\s,{QUOTES}]+)\)\s*(?:values\s*\(|(from stdin;\r?\n))")

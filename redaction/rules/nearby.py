@@ -33,14 +33,12 @@ _KEY = (
 # These come after their secret.
 _BACKWARD = r"password-stdin|passphrase-fd|with-token|sudo -S|chpasswd"
 CUE_TRIGGER = rf"(?i){_PASSWORD}|{_KEY}|sudo -S"
-# Something of every word that could go, and of few others: letters by digits, a long number in hex, capitals among
-# small letters, or joined words.
-WORD_TRIGGER = (
-    r"[g-zG-Z][A-Fa-f]*[-_!@#$%&*]?\d|\d[A-Fa-f]*[g-zG-Z]|[0-9a-fA-F]{16}|[a-z][A-Z]{2}[a-z]|[A-Z][a-z][A-Z][a-z]?[A-Z]"
-    r"|[a-z]-[A-Za-z]+-[A-Za-z]"
-)
+# Something of nearly every word that could go: letters by digits, a long number in hex, capitals among small letters,
+# or joined words. The gate's states multiply with what this has to remember, so it remembers little.
+WORD_TRIGGER = r"[g-zG-Z][a-f!@#$%&*_-]*\d|\d[g-zA-Z]|(?:^|[^0-9A-Za-z])[0-9a-f]{16}|[a-z][A-Z]{2}|-[A-Za-z]+-[A-Za-z]"
 _cues, _odd_places = searcher(CUE_TRIGGER, groups=False), searcher(WORD_TRIGGER, groups=False)
 _IS_ODD, _IS_PASSWORD, _IS_BACKWARD = local(WORD_TRIGGER), local(f"(?i){_PASSWORD}"), local(f"(?i){_BACKWARD}")
+_BASE64_PART = local(r"[A-Za-z0-9+/]*")
 _NAME_PART = local(r"[\w-]{0,60}")
 _TAG = rf"</?[A-Za-z][\w:-]*(?: (?!value=)[\w:-]+(?:={QUOTE}[^<>{QUOTES}]*{QUOTE}|=[\w-]+)?)* ?/?>"
 _TOKENS = local(
@@ -79,8 +77,11 @@ def nearby_hits(data: bytes, taken: Sequence[Hit], meter: Meter) -> Iterator[Hit
     starts = sorted(hit.start for hit in taken)
     at, odd_at, answered_line_end = 0, -1, 0
     while cue := meter.next_match(_cues, data, at):
-        start, end = _whole_name(data, *cue.span())
-        at = end
+        cue_start, cue_end = cue.span()
+        if at := _end_of_encoded(data, cue_start, cue_end):
+            continue
+        start, at = _whole_name(data, cue_start, cue_end)
+        end = at
         if _IS_BACKWARD.search(data, start, end):
             yield from _before(data, start)
         if odd_at < end:
@@ -90,7 +91,7 @@ def nearby_hits(data: bytes, taken: Sequence[Hit], meter: Meter) -> Iterator[Hit
         limit = end + thresholds.BYTES_AFTER_A_CUE
         if odd_at >= limit:
             at = max(at, odd_at - thresholds.BYTES_AFTER_A_CUE - thresholds.JUDGED_BYTES // 4)
-        elif expects := _expects(data[start:end], cue.end() - start):
+        elif expects := _expects(data[start:end], cue_end - start):
             if (following := bisect_left(starts, end)) < len(starts):
                 limit = min(limit, starts[following])
             if _ANSWERED.match(data, end):
@@ -98,8 +99,17 @@ def nearby_hits(data: bytes, taken: Sequence[Hit], meter: Meter) -> Iterator[Hit
             if answered_line_end >= end:
                 limit = min(limit, answered_line_end)
             if odd_at < limit:
-                meter.left -= 2
+                meter.left -= 1
                 yield from _after(data, end, limit, expects, starts[following] if following < len(starts) else -1)
+
+
+def _end_of_encoded(data: bytes, start: int, end: int) -> int:
+    """Where the base64 ends in which a cue's letters stand by chance, or else 0."""
+    left = _BASE64_PART.match(data[max(0, start - thresholds.SHORTEST_KEY) : start][::-1])
+    right = _BASE64_PART.match(data, end, end + thresholds.SHORTEST_KEY)
+    around = left[0][::-1] + right[0] if left and right else b""
+    rest = _BASE64_PART.match(data, end) if len(around) >= thresholds.SHORTEST_KEY and is_random(around) else None
+    return rest.end() if rest else 0
 
 
 def _whole_name(data: bytes, start: int, end: int) -> tuple[int, int]:
@@ -111,8 +121,7 @@ def _whole_name(data: bytes, start: int, end: int) -> tuple[int, int]:
 def _expects(name: bytes, cue_end: int) -> _Expects | None:
     """Nothing, if the rest of the name says that it is about a secret, and holds none."""
     rest, text = name[cue_end:].removeprefix(b"s"), name.decode(errors="replace")
-    is_part_of_a_word = rest[:1].islower() or (len(name) > thresholds.SHORTEST_KEY and is_random(name))
-    if is_part_of_a_word or rest.startswith(b"--") or describes(rest.decode(errors="replace")):
+    if rest[:1].islower() or rest.startswith(b"--") or describes(rest.decode(errors="replace")):
         return None
     if is_not_credential(text):
         return None

@@ -28,7 +28,8 @@ def _is_key_line(data: bytes, start: int, end: int, follows_line: bool) -> bool:
     line = data[start:end]
     if len(line) < 20:
         is_last = line.endswith(b"=") or _CLOSES.match(data, end)
-        return bool(is_last) and (not is_identifier(line) or (follows_line and b"END" in data[end : end + 100]))
+        completes_key = follows_line and not len(line) % 4 and b"END" in data[end : end + 100]
+        return bool(is_last) and (completes_key or not is_identifier(line))
     return not (is_identifier(line) or is_iban(line) or _HEX.fullmatch(line))
 
 

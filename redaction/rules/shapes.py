@@ -7,7 +7,7 @@ where those have one.
 import re
 
 from otel_bridge.redaction.judging.values import is_identifier
-from otel_bridge.redaction.matching.rule import Rule, pattern_rule
+from otel_bridge.redaction.matching.rule import Rule, Trust, pattern_rule
 
 # No shape is shorter, so shorter words are never searched.
 SHORTEST_SHAPE = 20
@@ -172,8 +172,8 @@ SHAPES: dict[str, str] = {
 _TRIGGERS = {
     "azure_client_secret": r"\dQ~",
     "azure_key": rf"JQQJ99|(?:\+ASt|ACDb|\+ABa|APIM){_B}{{6}}==",
-    "aws_bedrock_key": "ABSK|bedrock-api-key-",
-    "square_token": r"sq0[ac]|\bEAAA",
+    "aws_bedrock_key": r"\bABSK|bedrock-api-key-",
+    "square_token": r"sq0[ac]|(?:^|[^\w+/-])EAAA",
     "mailchimp_key": rf"{_H}-us\d",
     "telegram_token": r"\d:AA",
     "terraform_token": r"\.atlasv1\.",
@@ -193,6 +193,6 @@ def _is_real(token: bytes) -> bool:
 
 def shape_rules() -> list[Rule]:
     return [
-        pattern_rule(kind, pattern, _is_real, trigger=_TRIGGERS.get(kind) or _loosened(pattern))
+        pattern_rule(kind, pattern, _is_real, trigger=_TRIGGERS.get(kind) or _loosened(pattern), trust=Trust.VOUCHED)
         for kind, pattern in SHAPES.items()
     ]

@@ -14,6 +14,7 @@ _URL_SAFE = str.maketrans("+/", "-_")
 _HEX_SEPARATORS = ("", " ", ":", "\\x", "%")
 _HEX_BYTE = re.compile(r"(?:[ :%]|\\x)?([0-9A-Fa-f]{2})")
 _HEX_BYTES = re.compile(r"(?:(?:[ :%]|\\x)?[0-9A-Fa-f]{2})*")
+_NO_SEPARATORS = str.maketrans("", "", " :%\\x")
 _BYTES_OF_A_CHARACTER = 4
 
 
@@ -27,8 +28,9 @@ class Encoding(NamedTuple):
     end: Callable[[str, int, str], int]
 
 
-def _text_of(data: bytes) -> str:
-    return data.decode("utf-8", "replace")
+def _read_text(read: Callable[[str, int, int], bytes], text: str, at: int, length: int) -> str:
+    data = read(text, at, length)
+    return (data if data.isascii() else read(text, at, _BYTES_OF_A_CHARACTER * length)).decode("utf-8", "replace")
 
 
 def _base64_starts(shift: int, prefix: str) -> set[str]:
@@ -36,11 +38,11 @@ def _base64_starts(shift: int, prefix: str) -> set[str]:
     return {start, start.translate(_URL_SAFE)}
 
 
-def _read_base64(shift: int, text: str, at: int, length: int) -> str:
+def _read_base64(shift: int, text: str, at: int, size: int) -> bytes:
     """`shift` bytes of the first group of digits come before the copy, and share one digit with it."""
     first = at - bool(shift)
-    digits = _BASE64_DIGITS.match(text, first, at + 2 * _BYTES_OF_A_CHARACTER * length) if first >= 0 else None
-    return _text_of(from_base64(b"A" * shift + digits[0].encode())[shift:]) if digits else ""
+    digits = _BASE64_DIGITS.match(text, first, at + size * 4 // 3 + 2) if first >= 0 else None
+    return from_base64(b"A" * shift + digits[0].encode())[shift:] if digits else b""
 
 
 def _base64_end(shift: int, text: str, at: int, value: str) -> int:
@@ -56,9 +58,9 @@ def _hex_starts(prefix: str) -> set[str]:
     return {case(first) + gap + case(second) for gap in _HEX_SEPARATORS for case in (str.lower, str.upper)}
 
 
-def _read_hex(text: str, at: int, length: int) -> str:
-    digits = _HEX_BYTES.match(text, at, at + 4 * _BYTES_OF_A_CHARACTER * length)
-    return _text_of(bytes.fromhex("".join(_HEX_BYTE.findall(digits[0])))) if digits else ""
+def _read_hex(text: str, at: int, size: int) -> bytes:
+    digits = _HEX_BYTES.match(text, at, at + len("\\x00") * size)
+    return bytes.fromhex(digits[0].translate(_NO_SEPARATORS)) if digits else b""
 
 
 def _hex_end(text: str, at: int, value: str) -> int:
@@ -76,8 +78,9 @@ PLAIN = Encoding(
 
 
 def _base64(shift: int) -> Encoding:
-    starts, read, end = partial(_base64_starts, shift), partial(_read_base64, shift), partial(_base64_end, shift)
-    return Encoding(f"{SWEPT}_in_base64", starts, read, end)
+    read = partial(_read_text, partial(_read_base64, shift))
+    return Encoding(f"{SWEPT}_in_base64", partial(_base64_starts, shift), read, partial(_base64_end, shift))
 
 
-ENCODED = (_base64(0), _base64(1), _base64(2), Encoding(f"{SWEPT}_in_hex", _hex_starts, _read_hex, _hex_end))
+HEX = Encoding(f"{SWEPT}_in_hex", _hex_starts, partial(_read_text, _read_hex), _hex_end)
+ENCODED = (_base64(0), _base64(1), _base64(2), HEX)

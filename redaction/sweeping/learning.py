@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from otel_bridge.redaction.judging.overreach import secret_end
 from otel_bridge.redaction.judging.values import is_mostly_words, is_worth_sweeping
 from otel_bridge.redaction.matching.escapes import decode, spellings
-from otel_bridge.redaction.matching.rule import Trust
+from otel_bridge.redaction.matching.rule import Trust, local
 from otel_bridge.redaction.placeholder import Fingerprinter
 from otel_bridge.redaction.sweeping.canaries import Canaries
 from otel_bridge.redaction.sweeping.secret import Reach, Secret, fresh_secret
-from otel_bridge.redaction.thresholds import LONGEST_SWEPT, SHORTEST_FOLLOWED
+from otel_bridge.redaction.thresholds import LONGEST_SWEPT, SHORTEST_FOLLOWED, SHORTEST_KEY
+
+_DIGIT = local(r"\d")
 
 
 class Learner:
@@ -33,7 +35,9 @@ class Learner:
             return Reach.TIED if trust is Trust.VOUCHED else None
         if trust is Trust.GUESSED or self._canaries.may_hold(value):
             return Reach.TIED
+        if trust is Trust.VOUCHED and len(value) >= SHORTEST_KEY:
+            return Reach.ANYWHERE
         if not is_worth_sweeping(value) or secret_end(value, 0, len(value)) < len(value):
             return Reach.WORDS if trust is Trust.VOUCHED else Reach.TIED
-        could_be_a_name = is_mostly_words(value) and not any(digit in value for digit in b"0123456789")
+        could_be_a_name = not _DIGIT.search(value) and is_mostly_words(value)
         return Reach.WORDS if could_be_a_name else Reach.ANYWHERE

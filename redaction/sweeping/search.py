@@ -7,15 +7,22 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from otel_bridge.redaction.matching.dumps import dumps
 from otel_bridge.redaction.matching.escapes import TAG_OFFSET, encode
 from otel_bridge.redaction.matching.rule import gate, literal
 from otel_bridge.redaction.placeholder import PLACEHOLDER, SWEPT, Fingerprinter
-from otel_bridge.redaction.sweeping.encodings import ENCODED, PLAIN, Encoding
+from otel_bridge.redaction.sweeping.encodings import ENCODED, HEX, PLAIN, Encoding
 from otel_bridge.redaction.sweeping.secret import Reach, Secret
-from otel_bridge.redaction.thresholds import COST_OF_A_HASH, HASHED_PER_CHARACTER, HASHED_PER_TEXT, SHORTEST_SWEPT
+from otel_bridge.redaction.thresholds import (
+    COST_OF_A_HASH,
+    COST_OF_DECODING,
+    HASHED_PER_CHARACTER,
+    HASHED_PER_TEXT,
+    SHORTEST_SWEPT,
+)
 
 # With more starts than this, one pass over each block tells which of them to search for in it.
-_MOST_SEARCHES, _BLOCK, _LONGEST_START = 32, 4096, 32
+_MOST_SEARCHES, _BLOCK, _LONGEST_START = 32, 2048, 32
 _REMEMBERED_WINDOWS = 4096
 _WORD_END = re.compile(r"[\s\"'`,;&@<>()\[\]{}\\]|[.:!?](?!\S)|$")
 # An escape ends a word, though its last character is a letter or a digit.
@@ -68,7 +75,7 @@ class Search:
 
     @cached_property
     def _starts_in(self) -> Callable[[str], list[str]]:
-        starts = list(self._leads)
+        starts = sorted(self._leads)
         present = gate([literal(encode(start)) for start in starts])
         return lambda text: [starts[index] for index in present(encode(text)) or ()]
 
@@ -92,7 +99,15 @@ class Search:
         found = list(self._scan(text))
         if ("\n" in text or "\\n" in text) and len(pieces := _WRAP.split(text)) > 1:
             found += self._over_line_breaks(pieces[::2], pieces[1::2])
+        if "0000" in text:
+            found += self._in_dumps(text)
         return found
+
+    def _in_dumps(self, text: str) -> Iterator[Copy]:
+        for dump in dumps(text.encode("latin-1", "replace")):
+            for copy in self._scan(dump.data.decode("latin-1")):
+                for start, end in dump.spans(copy.start, copy.end):
+                    yield Copy(start, end, copy.fingerprint, HEX.kind)
 
     def _over_line_breaks(self, lines: list[str], breaks: list[str]) -> Iterator[Copy]:
         ends, skipped = list(accumulate(map(len, lines))), [0, *accumulate(map(len, breaks))]
@@ -113,20 +128,24 @@ class Search:
 
     def _scan(self, text: str) -> Iterator[Copy]:
         spent = 0
-        seen: dict[str, list[Secret]] = {}
+        seen: dict[tuple[str, str], list[Secret]] = {}
         for at, start in self._places(text):
+            can_pay = spent < HASHED_PER_TEXT + HASHED_PER_CHARACTER * at
             for prefix, encoding, lengths, cost in self._leads[start]:
+                if encoding is not PLAIN:
+                    if not can_pay:
+                        continue
+                    spent += COST_OF_DECODING * (COST_OF_A_HASH + lengths[0])
                 window = encoding.read(text, at, lengths[0])[: lengths[0]]
                 if not window.startswith(prefix):
                     continue
-                if (secrets := seen.get(key := prefix + window)) is not None:
-                    pass
-                elif spent < HASHED_PER_TEXT + HASHED_PER_CHARACTER * at:
+                secrets = seen.get((prefix, window))
+                if secrets is None and can_pay:
                     spent += cost
                     if len(seen) >= _REMEMBERED_WINDOWS:
                         seen.clear()
-                    secrets = seen[key] = self._starting(window, lengths)
-                else:
+                    secrets = seen[prefix, window] = self._starting(window, lengths)
+                elif secrets is None:
                     # Text built to stall us. Try the word alone.
                     end = None if text[at - 1].isalnum() else _WORD_END.search(window, 0, 256)
                     secrets = self._starting(window, [end.start()]) if end else []

@@ -1,9 +1,10 @@
 """All that is kept of a secret in order to find its copies."""
 
+from bisect import bisect_right
 from enum import IntEnum
 from typing import NamedTuple
 
-from otel_bridge.redaction.thresholds import KEPT_CHARACTERS
+from otel_bridge.redaction.thresholds import FEWEST_KEPT, LENGTHS_THAT_KEEP_MORE
 
 
 class Reach(IntEnum):
@@ -44,7 +45,7 @@ class FreshSecret(Secret):
 
 
 def fresh_secret(text: str, fingerprint: str, reach: Reach, origin: str) -> FreshSecret:
-    kept = next(count for length, count in KEPT_CHARACTERS if len(text) >= length)
+    kept = FEWEST_KEPT + bisect_right(LENGTHS_THAT_KEEP_MORE, len(text))
     secret = FreshSecret(fingerprint, len(text), text[:kept], reach, "" if origin == fingerprint else origin)
     secret.text = text
     return secret

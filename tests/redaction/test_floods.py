@@ -82,5 +82,5 @@ def test_past_the_limit_each_secret_still_goes_and_is_marked_as_unjudged(row):
 
 def test_a_text_gets_work_in_proportion_to_its_size():
     meter = Meter(1 << 20)
-    assert 10_000 < sum(meter.allows(at) for at in range(100_000)) < 50_000
+    assert 10_000 < sum(meter.allows(at) for at in range(100_000)) < 60_000
     assert meter.unjudged

@@ -70,9 +70,10 @@ def test_exactly_as_many_events_as_the_limit_lose_none():
     assert (len(events_of(document, "message")), report["findings"]) == (5000, [])
 
 
-def test_a_flood_that_redaction_masks_whole_is_a_gap_and_no_secret():
+def test_a_flood_that_redaction_masks_unjudged_is_a_gap_and_no_secret(monkeypatch):
+    monkeypatch.setattr("otel_bridge.redaction.matching.rule.WORK_PER_TEXT", 0)
     trace = Trace()
-    trace.tool(1, "read", "c1", {}, "before " + "token=" * 50_000 + " and then some words after")
+    trace.tool(1, "read", "c1", {}, "before " + "token=a1b2c3 " * 200 + " and then some words after")
     document, report = assembled(trace.exports())
     assert "[redacted:flood:" in events_of(document, "tool.result")[0]["result"]
     assert finding_ids(report) == ["flood_masked"] and "flood" not in report["redactions"]
