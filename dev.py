@@ -7,6 +7,7 @@ python dev.py environments [NAME...]   lint and every environment's tests, or th
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -36,13 +37,13 @@ def run(environment: Path, program: str, *arguments: str | Path) -> None:
         sys.exit(status)
 
 
-def install(environment: Path, *requirements: str | Path) -> None:
+def install(environment: Path, *requirements: str | Path, python: str = sys.executable) -> None:
     if not any(scripts(CORE).glob("uv*")):
         print(f"Setting up {CORE.name} ...", file=sys.stderr)
         venv.create(CORE, with_pip=True)
         run(CORE, "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
     if not environment.exists():
-        run(CORE, "uv", "venv", "--quiet", "--python", sys.executable, environment)
+        run(CORE, "uv", "venv", "--quiet", "--python", python, environment)
     run(CORE, "uv", "pip", "install", "--quiet", "--python", environment, "--editable", ".", *requirements)
 
 
@@ -54,9 +55,11 @@ def demo() -> None:
 def test(*arguments: str) -> None:
     if arguments and (requirements := ENVIRONMENTS / f"{arguments[0]}.txt").is_file():
         environment = ROOT / ".venvs" / arguments[0]
-        paths = requirements.read_text(encoding="utf-8").splitlines()[0].removeprefix("# tests:").split()
-        install(environment, "--group", "test", "--requirement", requirements)
-        run(environment, "pytest", *paths, *arguments[1:])
+        header = dict(re.findall(r"^# (tests|python): (.+)", requirements.read_text(encoding="utf-8"), re.MULTILINE))
+        install(
+            environment, "--group", "test", "--requirement", requirements, python=header.get("python", sys.executable)
+        )
+        run(environment, "pytest", *header["tests"].split(), *arguments[1:])
     else:
         install(CORE, "--group", "test")
         run(CORE, "pytest", f"--numprocesses={AT_ONCE}", "--dist=worksteal", *arguments)

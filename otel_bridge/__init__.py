@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING
 from otel_bridge.extras import on_first_use
 
 if TYPE_CHECKING:
+    from otel_bridge.evaluating.target_client import TargetClient, TargetError
+    from otel_bridge.export.chat import chat_messages
     from otel_bridge.processors.inprocess.collector import EvidenceCollector
     from otel_bridge.processors.inprocess.documents import BoundedEvidenceStore, build_target_evidence
+    from otel_bridge.questions.run_evidence import Evidence, OpenQuestionError
     from otel_bridge.redaction import RedactionSettings
     from otel_bridge.target.protocol.context import InvocationContext
     from otel_bridge.target.server import TargetServer, create_target_server
@@ -17,22 +20,32 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BoundedEvidenceStore",
+    "Evidence",
     "EvidenceCollector",
     "InvocationContext",
+    "OpenQuestionError",
     "RedactionSettings",
+    "TargetClient",
+    "TargetError",
     "TargetServer",
     "build_target_evidence",
+    "chat_messages",
     "create_target_server",
     "read_bearer_token",
 ]
 
 _MODULES = {
     "BoundedEvidenceStore": "processors.inprocess.documents",
+    "Evidence": "questions.run_evidence",
     "EvidenceCollector": "processors.inprocess.collector",
     "InvocationContext": "target.protocol.context",
+    "OpenQuestionError": "questions.run_evidence",
     "RedactionSettings": "redaction",
+    "TargetClient": "evaluating.target_client",
+    "TargetError": "evaluating.target_client",
     "TargetServer": "target.server",
     "build_target_evidence": "processors.inprocess.documents",
+    "chat_messages": "export.chat",
     "create_target_server": "target.server",
     "read_bearer_token": "tokens",
 }

@@ -57,6 +57,10 @@ class RunList(BaseModel):
     next_cursor: int | None = Field(description="The `cursor` of the next page. Null on the last.")
 
 
+class FingerprintList(BaseModel):
+    fingerprints: list[str] = Field(description="Of the whole value, of its words, and of the parts that a rule masks.")
+
+
 class UncutEvent(BaseModel):
     """As an event of the document, with no limit on its size."""
 

@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from otel_bridge.api import answers
+from otel_bridge.api.fingerprints import FingerprintsQuery
 from otel_bridge.api.queries import EventsQuery, EvidenceQuery, RunsQuery
 from otel_bridge.api.routes import guarded
 from otel_bridge.processors.model.evidence import EvidenceDocument
@@ -51,6 +52,13 @@ OPERATIONS = {
     "/v1/runs/{run_id}/report": Operation("getReport", "A run's capture report", CaptureReport, _NO_RUN),
     "/v1/runs/{run_id}/events": Operation(
         "getEvents", "A run's events, redacted but uncut", answers.UncutEvents, _BAD_QUERY | _NO_RUN, EventsQuery
+    ),
+    "/v1/fingerprints": Operation(
+        "getFingerprints",
+        "The fingerprints that a value bears where it was masked",
+        answers.FingerprintList,
+        _BAD_QUERY,
+        body=FingerprintsQuery,
     ),
     "/v1/refusals": Operation("listRefusals", "The latest refused exports, newest first", answers.RefusalList),
     "/metrics": Operation("getMetrics", "The bridge's own metrics, for Prometheus", "text/plain"),

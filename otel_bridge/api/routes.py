@@ -8,7 +8,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from otel_bridge.api.queries import EventsQuery, EvidenceQuery, QueryError, RunsQuery, query_of
+from otel_bridge.api.fingerprints import value_asked_for
+from otel_bridge.api.queries import (
+    EventsQuery,
+    EvidenceQuery,
+    QueryError,
+    RunsQuery,
+    query_of,
+)
+from otel_bridge.questions.sought import fingerprints_under
 from otel_bridge.store import Store, StoreUnavailableError
 from otel_bridge.store.waiting import document_once_ended
 from otel_bridge.web.blocking import in_thread
@@ -23,7 +31,7 @@ def unauthorized() -> Response:
     return error_response(401, "unauthorized", "Send the token as 'Authorization: Bearer TOKEN'.")
 
 
-def guarded(path: str, handler: Handler, token: str) -> Route:
+def guarded(path: str, handler: Handler, token: str, method: str = "GET") -> Route:
     async def endpoint(request: Request) -> Response:
         if not has_token(request, token):
             return unauthorized()
@@ -38,7 +46,7 @@ def guarded(path: str, handler: Handler, token: str) -> Route:
             _log.error("%s failed: %s", handler.__name__, type(error).__name__)
             return error_response(500, "internal_error", "The request failed.")
 
-    return Route(path, endpoint, name=handler.__name__)
+    return Route(path, endpoint, name=handler.__name__, methods=[method])
 
 
 def _found(content: object) -> Response:
@@ -65,7 +73,12 @@ def read_routes(store: Store, token: str) -> list[Route]:
         page = await in_thread(lambda: store.list_runs(query.filter, cursor=query.cursor, limit=query.limit))
         return json_response({"runs": page.runs, "next_cursor": page.cursor})
 
+    async def fingerprints(request: Request) -> Response:
+        value = await value_asked_for(request)
+        return json_response({"fingerprints": await in_thread(fingerprints_under, store.key, value)})
+
     return [
+        guarded("/v1/fingerprints", fingerprints, token, "POST"),
         guarded("/v1/evidence/{run_id}", evidence, token),
         guarded("/v1/runs", runs, token),
         guarded("/v1/runs/{run_id}/report", report, token),

@@ -11,6 +11,7 @@ _COMMANDS = (
     "runs",
     "show",
     "report",
+    "export",
     "validate",
     "schema",
     "verify",

@@ -29,12 +29,16 @@ _PARAMETERS = (
     target_option,
     click.option("--url", help="Read from a server, such as http://127.0.0.1:8091."),
     click.option("--token-file", type=click.Path(dir_okay=False, path_type=Path), help="The token for --url."),
-    click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts."),
 )
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
 def source_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds `as_json`, and the fields of RunLocation."""
+    return location_options(_json_option(command))
+
+
+def location_options(command: Callable[..., None]) -> Callable[..., None]:
     for parameter in reversed(_PARAMETERS):
         command = parameter(command)
     return command
@@ -66,7 +70,7 @@ class RunLocation:
                 from otel_bridge.cli.convert import read_files
 
                 conversion, is_whole = read_files(self.files, self.config_file)
-                yield [FileSource(conversion.runs())]
+                yield [FileSource(conversion.runs(), conversion.redactor.key)]
             elif self.url and self.token_file:
                 from otel_bridge.query.server_source import ServerSource
                 from otel_bridge.tokens import read_bearer_token

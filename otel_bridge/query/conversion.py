@@ -26,8 +26,8 @@ class Conversion:
         key: bytes | None = None,
     ) -> None:
         """`run_id` and `case_id` count as an export's headers do."""
-        self._redactor = Redactor(settings, key=key or secrets.token_bytes(32))
-        self._reader = BatchReader(self._redactor)
+        self.redactor = Redactor(settings, key=key or secrets.token_bytes(32))
+        self._reader = BatchReader(self.redactor)
         self._headers = run_id, case_id
         self._traces: dict[str, list[Step]] = {}
         self._scopes = Scopes()
@@ -58,6 +58,6 @@ class Conversion:
         for run_id in sorted(runs, key=lambda run_id: (starts[run_id], run_id)):
             steps, of_others, sweeper = runs[run_id], strays.get(run_id, []), None
             if known := self._scopes.secrets_of(run_id):
-                sweeper = sweepers.get(known) or sweepers.setdefault(known, Sweeper(self._redactor.key, known))
+                sweeper = sweepers.get(known) or sweepers.setdefault(known, Sweeper(self.redactor.key, known))
                 steps, of_others = sweep_steps(steps, sweeper), sweep_steps(of_others, sweeper)
             yield Run(run_id, steps, strays=of_others, sweeper=sweeper)

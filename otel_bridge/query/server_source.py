@@ -1,8 +1,9 @@
 """Reads runs through the API of a running bridge."""
 
 import ssl
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
+from typing import Any
 
 import httpx
 import msgspec
@@ -22,7 +23,7 @@ class ServerSource:
         except httpx.InvalidURL:
             address = httpx.URL()
         if address.scheme not in ("http", "https") or not address.host or address.userinfo:
-            raise ValueError("--url must be like http://127.0.0.1:8091")
+            raise ValueError("The address must be like http://127.0.0.1:8091")
         self.name = str(address.copy_with(query=None, fragment=None))
         self._client = httpx.Client(
             base_url=self.name,
@@ -37,6 +38,9 @@ class ServerSource:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._client.close()
 
     def summaries(self, wanted: RunFilter, page_size: int) -> Iterator[Summary]:
@@ -58,14 +62,27 @@ class ServerSource:
         events: list[Object] = self._get(f"/v1/runs/{run_id}/events", "events")["events"]
         return events
 
-    def _get(self, path: str, key: str, parameters: Object | None = None) -> Object:
-        """The answer, which must have `key`."""
+    def fingerprints(self, value: str) -> Collection[str]:
+        response = self.send("POST", "/v1/fingerprints", json={"value": value})
+        # Another maker's Target has no such route.
+        return () if response.status_code == 404 else self._answer(response, "fingerprints")["fingerprints"]
+
+    def send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Raises ValueError if no answer comes, or the token is refused."""
         try:
-            response = self._client.get(path, params=parameters)
+            response = self._client.request(method, path, **options)
         except httpx.HTTPError as error:
             raise ValueError(f"Can't read from {self.name}: {error or type(error).__name__}") from None
         if response.status_code == 401:
             raise ValueError(f"{self.name} refused the token.")
+        return response
+
+    def _get(self, path: str, key: str, parameters: Object | None = None) -> Object:
+        return self._answer(self.send("GET", path, params=parameters), key)
+
+    def _answer(self, response: httpx.Response, key: str) -> Object:
+        """Its body, which must have `key`."""
+        path = response.url.path
         if response.status_code == 404:
             raise ValueError(f"There is no {path} at {self.name}. Check the run's id, and that this is the API's port.")
         if response.status_code != 200:

@@ -50,6 +50,10 @@ def check_answer(description, path, answer, status):
         assert f"`{answer.json()['error']['code']}`" in described["description"]
 
 
+def reading_paths(description):
+    return [(path, item) for path, item in description["paths"].items() if "get" in item]
+
+
 def test_it_describes_exactly_the_routes_that_a_server_has(bridge, target):
     for client in (bridge, target):
         routes = [route for route in client.bridge.api_app().routes if not f"{route.path}/".startswith(("/ui/", "//"))]
@@ -67,7 +71,12 @@ def test_real_answers_and_errors_match_it(bridge):
     bridge.bridge.store.seal("run-blind")
     bridge.export("traces", b"\xff\xff\xff")
     description = description_of(bridge)
-    for path, item in description["paths"].items():
+    for status, body in [(200, {"value": "a word"}), (400, {"value": ""})]:
+        answer = bridge.http.post(
+            f"{bridge.api_url}/v1/fingerprints", json=body, headers={"Authorization": f"Bearer {bridge.token}"}
+        )
+        check_answer(description, "/v1/fingerprints", answer, status)
+    for path, item in reading_paths(description):
         for run_id in run_ids:
             check_answer(description, path, bridge.get(path.format(run_id=run_id)), 200)
         address = path.format(run_id="run-absent")
@@ -82,7 +91,7 @@ def test_real_answers_and_errors_match_it(bridge):
 
 def test_each_described_parameter_is_taken(bridge):
     bridge.send(runs.clean())
-    for path, item in description_of(bridge)["paths"].items():
+    for path, item in reading_paths(description_of(bridge)):
         for parameter in (each for each in item["get"]["parameters"] if each["in"] == "query"):
             schema = parameter["schema"]
             value = {"boolean": "true", "string": "2026-01-01T00:00:00Z"}.get(schema["type"], schema.get("minimum"))

@@ -1,0 +1,1 @@
+"""For the program that evaluates: a client of a Target, and a pytest fixture."""
