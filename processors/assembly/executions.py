@@ -78,8 +78,8 @@ class _ToolPair:
     """An execution, and a tool's span that starts no earlier."""
 
     def __init__(self, execution: Execution, node: Node) -> None:
-        self.first, self.second = first, _ = execution.node, node
-        step = node.step
+        self.first, self.second = execution.node, node
+        first, step = execution.node, node.step
         self.mine, self.its = execution.call, call_in(step)
         self.is_nested = node.tool_span is execution.spans[-1] and node.agent_span is first.agent_span
         self.overlap = self.is_nested or step.start_ns < first.step.end_ns or step.start_ns == first.step.start_ns

@@ -37,7 +37,7 @@ def model_calls(tree: Tree, steps: list[Step], caps: Caps) -> list[Node]:
     spans = [node for node in spans if not (_only_names_a_model(node.step) and node.step.emitter in with_content)]
     nodes = sorted(spans + spanless, key=_start)
     told = without_twins([node for node in nodes if not node.step.is_witnessed], caps)
-    calls = join_witnesses([node for node in nodes if node.step.is_witnessed], sorted(told, key=_start))
+    calls = join_witnesses([node for node in nodes if node.step.is_witnessed], sorted(told, key=_start), caps)
     _after_their_summaries(calls)
     return _replies_first(sorted(calls, key=_start))
 

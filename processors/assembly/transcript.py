@@ -15,7 +15,7 @@ from otel_bridge.processors.assembly.manual import merge_manual
 from otel_bridge.processors.assembly.matching import Caps
 from otel_bridge.processors.assembly.model_calls import model_calls
 from otel_bridge.processors.assembly.outcomes import RESULT_FIELD, settle
-from otel_bridge.processors.assembly.side_calls import mark_side_calls
+from otel_bridge.processors.assembly.side_call_marks import mark_side_calls
 from otel_bridge.processors.assembly.tree import Node, Tree
 from otel_bridge.processors.assembly.unread import UnreadRecord, tell_inner_errors, tell_unread
 from otel_bridge.processors.assembly.witnesses import Disagreement, disagreements

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from otel_bridge.processors.assembly.equivalence import is_same_question, is_same_reply, said_in, says_more
 from otel_bridge.processors.assembly.executions import call_in
 from otel_bridge.processors.assembly.facts import JoinedCall
-from otel_bridge.processors.assembly.matching import MAX_CANDIDATES
+from otel_bridge.processors.assembly.matching import MAX_CANDIDATES, Caps
 from otel_bridge.processors.assembly.tree import Node
 from otel_bridge.processors.assembly.twins import have_distinct_ids
 from otel_bridge.processors.model import event_attributes as otel
@@ -58,7 +58,7 @@ _PAIRINGS: tuple[tuple[Callable[[Step], Hashable], Callable[[Node, Node], bool]]
 )
 
 
-def join_witnesses(witnessed: list[Node], told: list[Node]) -> list[Node]:
+def join_witnesses(witnessed: list[Node], told: list[Node], caps: Caps) -> list[Node]:
     """One node for each call. Both lists are in order of start."""
     single, calls = list(told), list(told)
     for key_of, holds in _PAIRINGS if witnessed and told else ():
@@ -72,11 +72,20 @@ def join_witnesses(witnessed: list[Node], told: list[Node]) -> list[Node]:
             if not key or not _join_nearest(seen, candidates.get((key, seen.step.error is None), []), holds):
                 left.append(seen)
         witnessed, single = left, [node for node in single if not node.step.is_witnessed]
+    for seen in witnessed if len(single) > MAX_CANDIDATES else ():
+        place = _place_among(single, seen)
+        beyond = (single[at] for at in (place - MAX_CANDIDATES - 1, place + MAX_CANDIDATES) if 0 <= at < len(single))
+        if any(_gap_ns(seen, node) <= 0 for node in beyond):
+            caps.note(seen.step, "the agent's account of a recorded model call")
     return calls + witnessed
 
 
+def _place_among(nodes: list[Node], seen: Node) -> int:
+    return bisect_left(nodes, seen.start_ns, key=lambda node: node.start_ns)
+
+
 def _join_nearest(seen: Node, candidates: list[Node], holds: Callable[[Node, Node], bool]) -> bool:
-    place = bisect_left(candidates, seen.start_ns, key=lambda node: node.start_ns)
+    place = _place_among(candidates, seen)
     near = candidates[max(0, place - MAX_CANDIDATES) : place + MAX_CANDIDATES]
     near.sort(key=lambda node: abs(node.start_ns - seen.start_ns) + abs(node.end_ns - seen.end_ns))
     if (node := next((node for node in near if holds(seen, node)), None)) is None:
