@@ -43,7 +43,7 @@ from otel_bridge.processors.reading.dialects import (
     haystack,
     laminar,
     langfuse,
-    langgraph,
+    langgraph_runs,
     langsmith,
     litellm,
     livekit,
@@ -80,7 +80,7 @@ DIALECTS: tuple[Dialect, ...] = (
     *(genai, genai_events),
     # These add to what the conventions gave.
     *(litellm, logfire, semantic_kernel, openai_agents_v2, anthropic_client),
-    *(adk_flow, google_genai, langgraph, mastra, traceloop_langchain_js),
+    *(adk_flow, google_genai, langgraph_runs, mastra, traceloop_langchain_js),
     *(genai_prompts, openlit, borrowed, exceptions),
 )
 # Their keys hold numbers, so a span that lost attributes may have no marker. They read what only looks like GenAI.

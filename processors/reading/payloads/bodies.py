@@ -5,7 +5,7 @@ from typing import NamedTuple
 from otel_bridge.processors.model.content_signs import has_words
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Item, Text
-from otel_bridge.processors.reading.payloads import bedrock, gemini, langchain_messages, openai, responses
+from otel_bridge.processors.reading.payloads import bedrock, gemini, langchain_messages, openai, openai_responses
 from otel_bridge.processors.reading.payloads.histories import Histories
 from otel_bridge.processors.reading.payloads.items import Object, count_of, first_of, list_of, object_of, text_of
 from otel_bridge.processors.reading.payloads.messages import read_choices, read_messages, read_system
@@ -86,7 +86,7 @@ def _read_response(response: Json) -> ModelResponse | None:
         return ModelResponse(read_messages(response, "assistant")) if is_reply else None
     if not isinstance(response, dict):
         return ModelResponse(read_messages(response, "assistant"))
-    for provider in (openai, responses, langchain_messages, gemini, bedrock):
+    for provider in (openai, openai_responses, langchain_messages, gemini, bedrock):
         if (choices := provider.choices(response)) is not None:
             break
     else:

@@ -11,14 +11,14 @@ from otel_bridge.processors.reading.payloads import (
     gemini,
     genai_parts,
     openai,
-    responses,
+    openai_responses,
     vercel_parts,
 )
 from otel_bridge.processors.reading.payloads.items import Object, is_media, make_media, make_reasoning, make_text
 
 # By the part's `type`, by how that ends, and by the key that an untyped block has.
-_PARTS = (genai_parts.PARTS, openai.PARTS, responses.PARTS, anthropic.PARTS, vercel_parts.PARTS)
-_ENDINGS = responses.ENDINGS | anthropic.ENDINGS
+_PARTS = (genai_parts.PARTS, openai.PARTS, openai_responses.PARTS, anthropic.PARTS, vercel_parts.PARTS)
+_ENDINGS = openai_responses.ENDINGS | anthropic.ENDINGS
 _BLOCKS = (gemini.BLOCKS, bedrock.BLOCKS, framework_blocks.BLOCKS)
 
 
