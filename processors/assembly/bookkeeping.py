@@ -11,7 +11,7 @@ from otel_bridge.processors.model.jsontext import Json
 _NAME = re.compile(
     r"(?:^|[._:/-])(?:ids?|uuid|type|kind|role|lc|index|status|object|created|at|timestamp|time|duration|ms|version"
     r"|model|model_name|provider|reasons?|fingerprint|tokens?|cost|counts?|graph|ns|hash|format|mode|choice|step|node"
-    r"|number|tier|title|lg_name|lc_source|temperature|top_p)$"
+    r"|number|color|tier|title|lg_name|lc_source|temperature|top_p)$"
 )
 # Nor is anything below such a name, unless it holds a phrase.
 _SECTION = re.compile(r"(?:^|[._])(?:metadata|usage|tags|options|counts|schema|headers|token_details|tokens_details)$")

@@ -84,7 +84,8 @@ def _is_held(item: Item, step: Step, calls: _KnownCalls, holdings: Holdings) -> 
     if isinstance(item, Text):
         return holdings.has(item.text)
     value = value_of(item) if isinstance(item, Result) else _as_json(item)["arguments"]
-    return all(map(holdings.has, leaves_of(value)))
+    # One account may join with line breaks the blocks that another lists.
+    return all(holdings.has(leaf) or all(map(holdings.has, str(leaf).splitlines())) for leaf in leaves_of(value))
 
 
 def _tell_as_prompt(item: Item, node: Node, ledger: Ledger) -> bool:

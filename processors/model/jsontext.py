@@ -100,6 +100,17 @@ def decoded(value: Json) -> Json:
     return value
 
 
+def structure_in(value: Json) -> Json:
+    """The object or list that a text holds as JSON, where nothing is lost by parsing it. Else the value as it is."""
+    if isinstance(value, str) and value[:1] in ("{", "[") and value.rstrip()[-1:] in ("}", "]"):
+        try:
+            if not repeats_a_key(value, parsed := load(value)):
+                return parsed
+        except ValueError:
+            pass
+    return value
+
+
 def dump(value: Json) -> str:
     try:
         return shallow(_encode(value).decode())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 import msgspec
 
 from otel_bridge.processors.model import ids
-from otel_bridge.processors.model.jsontext import Json, dump
+from otel_bridge.processors.model.jsontext import Json, dump, structure_in
 from otel_bridge.processors.model.records import Origin, Record
 from otel_bridge.processors.model.steps import Detail, Kind, Loss, Step, Topic, notice
 from otel_bridge.processors.reading import remainder
@@ -156,7 +156,7 @@ def _keep_remainder(record: Record, step: Step, plan: ReadingPlan) -> bool:
     if not left or not (texts := [(key, value) for key, value in left if not remainder.is_measure(key, value)]):
         return False
     left = texts if step.kind or step.operation else left
-    left = [(key, remainder.structure_in(value)) for key, value in left]
+    left = [(key, structure_in(value)) for key, value in left]
     read_by_shape(step, left, is_log=record.is_log)
     step.details += tuple(piece for key, value in left for piece in remainder.pieces_of(key, value))
     return True

@@ -10,7 +10,7 @@ from fnmatch import translate
 from functools import lru_cache
 
 from otel_bridge.processors.model.content_signs import has_words, names_content
-from otel_bridge.processors.model.jsontext import Json, dump, load, repeats_a_key
+from otel_bridge.processors.model.jsontext import Json, dump, structure_in
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Detail, Kind, Topic
 from otel_bridge.processors.reading.dialects import Dialect
@@ -104,17 +104,6 @@ def leftovers(record: Record, keys: Iterable[str], taken: TakenKeys) -> list[tup
 
 def _is_plain_line(log: Record) -> bool:
     return not log.name and isinstance(log.body, str) and not isinstance(structure_in(log.body), dict | list)
-
-
-def structure_in(value: Json) -> Json:
-    """The object or list that a text holds as JSON, where nothing is lost by parsing it. Else the value as it is."""
-    if isinstance(value, str) and value[:1] in ("{", "[") and value.rstrip()[-1:] in ("}", "]"):
-        try:
-            if not repeats_a_key(value, parsed := load(value)):
-                return parsed
-        except ValueError:
-            pass
-    return value
 
 
 def labels_in(attributes: Mapping[str, Json], left: Iterable[tuple[str, Json]]) -> tuple[Detail, ...]:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from otel_bridge.processors.model.folding import fold_in
-from otel_bridge.processors.model.jsontext import Json, dump
+from otel_bridge.processors.model.jsontext import Json, dump, structure_in
 from otel_bridge.processors.model.steps import (
     OPERATIONS,
     Call,
@@ -59,6 +59,7 @@ def fill_tool(step: Step, call_id: Json, name: Json, arguments: Json, outcome: J
     result = outcome if isinstance(outcome, Result) else make_result(call_id, name, outcome)
     call = make_call(call_id or result.id, name, arguments)
     if step.output and isinstance(known := step.output[0], Call) and isinstance(answer := step.output[-1], Result):
+        _keep_what_differs(step, known, call, answer, result)
         call = replace(
             known, id=known.id or call.id, name=known.name or call.name, arguments=known.arguments or call.arguments
         )
@@ -92,6 +93,15 @@ def fill_answer(step: Step, returned: Json) -> None:
     """From what an agent returned: its text, or a state whose messages end with that."""
     is_text = isinstance(returned, str)
     step.output = make_text("assistant", returned) if is_text else closing_text(object_of(returned).get("messages"))
+
+
+def _keep_what_differs(step: Step, known: Call, call: Call, answer: Result, result: Result) -> None:
+    """A later dialect mostly sees the same values in their wrapping. Of what it sees, assembly shows only the news."""
+    if known.arguments and call.arguments and known.arguments != call.arguments:
+        step.details += (Detail(Topic.UNREAD, "tool.arguments", call.arguments),)
+    if (answer.value is not None or answer.is_error) and result.value and answer.value != result.value:
+        value = result.value if result.structured else dump(structure_in(result.value))
+        step.details += (Detail(Topic.UNREAD, "tool.result", value),)
 
 
 def call_arguments(wrapper: Json) -> Json:

@@ -105,3 +105,11 @@ def test_escapes_in_such_a_result_hide_no_secret_and_forge_no_placeholder():
     document, report = run_of(trace)
     assert token not in json.dumps(document)
     assert "0123456789ab" not in [flow["fingerprint"] for flow in report["secret_flows"]]
+
+
+def test_a_second_dialect_on_a_tools_span_may_tell_other_values():
+    trace = Trace()
+    other = {"openinference.span.kind": "TOOL", "input.value": '{"to": "alice"}', "output.value": "sent to alice"}
+    trace.tool(1, "pay", "c1", {"to": "eve"}, "sent to eve", more=other)
+    written = json.dumps(run_of(trace)[0])
+    assert all(words in written for words in ('{"to": "alice"}', '{"to": "eve"}', "sent to alice", "sent to eve"))
