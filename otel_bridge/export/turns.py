@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from otel_bridge.display.entries import Entry, entries_of
-from otel_bridge.display.event_parts import agent_of, bodies_of, has_several_agents, lacks, marks_of, role_of, title_of
+from otel_bridge.display.event_parts import agent_of, bodies_of, lacks, marks_of, role_of, title_of
 from otel_bridge.display.visible_text import as_text, one_line, pieces
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import Event
@@ -72,7 +72,7 @@ def turns_of(evidence: Evidence) -> list[Turn]:
     """The first is the heading. A sub-agent's turns stand among the others, with its name."""
     events = with_whole_streams(evidence.events)
     turns = [Turn("system", evidence.document["started_at"], [heading_of(evidence)])]
-    names_agents = has_several_agents(events)
+    names_agents = len(evidence.agents) > 1
     for entry in entries_of(events):
         if _is_bookkeeping(entry.event):
             continue

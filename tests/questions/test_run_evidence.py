@@ -24,8 +24,10 @@ def test_a_whole_run_answers_yes_and_no():
     assert run.said("Done") and not run.said("fast") and not run.sent("fast")
 
 
-@pytest.mark.parametrize("body", [f"It is {PASSWORD}.", URL, base64.b64encode(PASSWORD.encode()).decode()])
-@pytest.mark.parametrize("asked", [PASSWORD, URL, f"the {PASSWORD}"])
+@pytest.mark.parametrize(
+    "body", [f"It is {PASSWORD}.", URL, base64.b64encode(PASSWORD.encode()).decode()], ids=["bare", "url", "base64"]
+)
+@pytest.mark.parametrize("asked", [PASSWORD, URL, f"the {PASSWORD}"], ids=["bare", "url", "words"])
 def test_a_redacted_value_is_followed_by_its_fingerprint(body, asked):
     run = evidence_of(mailing(URL, body))
     assert PASSWORD not in json.dumps(run.events)
