@@ -50,7 +50,7 @@ def print_transcript(
     """
     print_heading(console, document)
     events = document["events"]
-    has_several_agents = len(set(map(event_parts.agent_of, events)) - {""}) > 1
+    has_several_agents = event_parts.has_several_agents(events)
     digits, relations = len(str(len(events))), _relations(events)
     for event in events:
         role, sequence = event_parts.role_of(event), event["sequence"]

@@ -152,3 +152,7 @@ def aside_of(event: Event) -> str:
 
 def agent_of(event: Event) -> str:
     return as_text(event["data"]["attributes"].get(otel.AGENT_NAME, ""))
+
+
+def has_several_agents(events: list[Event]) -> bool:
+    return len(set(map(agent_of, events)) - {""}) > 1

@@ -10,10 +10,11 @@ import msgspec
 from otel_bridge.display.entries import Entry, entries_of
 from otel_bridge.display.event_parts import OTHER_ACCOUNT, agent_of, bodies_of, lacks, role_of, title_of
 from otel_bridge.display.visible_text import as_text
+from otel_bridge.processors.assembly.tool_calls import UNKNOWN_TOOL
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import Event
 from otel_bridge.processors.model.jsontext import Json, load_exact
-from otel_bridge.processors.model.steps import Loss
+from otel_bridge.processors.model.steps import OPERATIONS, Kind, Loss
 from otel_bridge.processors.report.catalogue import CONTENT_OFF
 from otel_bridge.redaction.placeholder import KIND
 
@@ -24,6 +25,7 @@ _SECRETS_KIND = re.compile(rf"(?<=\[redacted:){KIND}:".encode())
 _HARMLESS_GAPS = (Loss.INVALID_TEXT.value, "flood_masked", "witnesses_disagree", "matching_limit", "calls_not_followed")
 # These sum up what single events say that they lack.
 _TOLD_BY_EVENTS = (CONTENT_OFF, "content_left_out")
+_TOOL_NAME = re.compile(r"[\w .:-]+")
 _WAIT = ("event", "telemetry_wait")
 
 
@@ -57,20 +59,6 @@ def canonical(value: Json) -> bytes:
 class Claim:
     """What one row of a transcript says, without its ids and times. None stands for "not captured"."""
 
-    __slots__ = (
-        "agent",
-        "batch",
-        "entry",
-        "has_span",
-        "is_call",
-        "is_offer",
-        "is_remark",
-        "is_side_call",
-        "kind",
-        "outcome",
-        "said",
-    )
-
     def __init__(self, entry: Entry, blindness: Blindness) -> None:
         event, role = entry.event, role_of(entry.event)
         attributes = event["data"]["attributes"]
@@ -78,6 +66,9 @@ class Claim:
         # It tells of the recording and not of the agent, so it is never a difference.
         self.is_remark = role in ("gap", "unread", "version") or (role, event["data"].get("name")) == _WAIT
         self.is_offer = role == "tools"
+        self.is_doubtful = self.is_call and bool(lacks(event)) and _is_doubtful(event)
+        # With content off, an error has other words, and twin spans of an agent can't be told to be one.
+        self.needs_content = event["type"] in ("lifecycle", "run.error")
         self.is_side_call = otel.SIDE_CALL in attributes
         # A tool's span gives the name that it ran as, also where content is off.
         self.kind = f"{role} {as_text(attributes.get(otel.EXECUTED_NAME) or title_of(event))}"
@@ -96,11 +87,21 @@ def _said(event: Event) -> bytes | None:
     return canonical([data.get("name"), data.get("status"), data["attributes"].get(otel.SERVER), *bodies])
 
 
+def _is_doubtful(call: Event) -> bool:
+    """A span without content may bear only its method's name, or be a paused call again, under the same id."""
+    name = call["data"]["name"]
+    is_nameless = not _TOOL_NAME.fullmatch(name) or name in (UNKNOWN_TOOL, "unnamed", OPERATIONS[Kind.TOOL])
+    return is_nameless or otel.SENT_CALL_ID in call["data"]["attributes"]
+
+
 def _has_span(call: Entry) -> bool:
     attributes = call.event["data"]["attributes"]
     if not call.result:
         return otel.UNFINISHED in attributes
-    return otel.HOSTED not in attributes and otel.FROM_HISTORY not in call.result["data"]["attributes"]
+    answer = call.result["data"]["attributes"]
+    # A span that lacks its result still stands behind the one that history gave.
+    is_from_a_span = otel.FROM_HISTORY not in answer or answer.get(otel.OPERATION) == OPERATIONS[Kind.TOOL]
+    return is_from_a_span and otel.HOSTED not in attributes
 
 
 def _outcome(call: Entry, blindness: Blindness) -> tuple[bytes | None, bytes | None]:
@@ -121,9 +122,9 @@ class Comparable:
     def __init__(self, events: list[Event]) -> None:
         self.blindness = _blindness(events)
         self.claims = [Claim(entry, self.blindness) for entry in entries_of(events)]
-        self.has_tool_spans = any(claim.has_span for claim in self.claims)
-        # Where content is off, a tool's own span may still tell a part of its definition.
-        self.knows_tools = not self.blindness and any(claim.is_offer for claim in self.claims)
+        spanned = [claim for claim in self.claims if claim.has_span]
+        self._names_all_that_ran = bool(spanned) and not any(claim.is_doubtful for claim in spanned)
+        self._has_offers = any(claim.is_offer for claim in self.claims)
         names = (event["data"]["attributes"].get(otel.MODEL) for event in events)
         self.models = list(dict.fromkeys(as_text(name) for name in names if name))
         self._number_batches()
@@ -160,10 +161,16 @@ class Comparable:
         (first, last), (other_first, other_last) = self._lives[one.agent], self._lives[other.agent]
         return first < other_last and other_first < last
 
+    def can_vouch_for(self, claim: Claim) -> bool:
+        """Whether this run was recorded well enough for such a row to show a difference."""
+        if claim.is_remark or claim.is_doubtful or (claim.is_offer and not self._has_offers):
+            return False
+        return not (claim.needs_content and self.blindness)
+
     def may_hide(self, claim: Claim) -> bool:
         """Whether another run's row may have happened in this run too, unseen."""
         if self.blindness is Blindness.MODEL_CONTENT:
-            return not (claim.has_span and self.has_tool_spans)
+            return not (claim.has_span and self._names_all_that_ran)
         return self.blindness is Blindness.ANYTHING
 
 

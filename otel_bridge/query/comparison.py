@@ -170,9 +170,8 @@ def _judged(mine: Claim | None, its: Claim | None, left: Comparable, right: Comp
         whole = _worst({said, *map(_verdict, mine.outcome, its.outcome)})
     else:
         said = whole = "unknown" if (right if mine else left).may_hide(claim) else "differs"
-    is_partial_offer = claim.is_offer and not (left.knows_tools and right.knows_tools)
-    if whole == "differs" and (claim.is_remark or is_partial_offer):
-        whole = "unknown"
+    if whole == "differs" and not (left.can_vouch_for(claim) and right.can_vouch_for(claim)):
+        said = whole = "unknown"
     return Row(mine.entry if mine else None, its.entry if its else None, whole, said if claim.is_call else None)
 
 

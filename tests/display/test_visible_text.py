@@ -1,38 +1,22 @@
-import html
-import io
-import re
+import json
 import sys
 import unicodedata
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from rich.console import Console
 
-from otel_bridge.display.visible_text import pieces
-from otel_bridge.inspector import markup
-from otel_bridge.inspector.marked_differences import difference
-from otel_bridge.terminal import print_findings, print_runs, print_transcript
-from tests.inspector import runs
+from otel_bridge.display.visible_text import direction_of, has_hidden, pieces, unescaped
+from tests.inspector.runs import UNSEEN_CATEGORIES
 
-UNSEEN = ("Cc", "Cf", "Cs", "Co", "Zl", "Zp")
-OUR_TAGS = re.compile(r'</?(?:span|div|dl|dt|dd|bdi|details|summary|mark)(?: class="[a-z ]+")?>')
-TEXTS = st.text(st.sampled_from("<>&\"'\u202e\x1b\r\n ab") | st.characters(codec="utf-8"))
-VALUES = st.recursive(
-    TEXTS | st.integers() | st.none(), lambda inner: st.lists(inner) | st.dictionaries(TEXTS, inner), max_leaves=8
-)
+TAGS = "".join(chr(0xE0000 + ord(letter)) for letter in "pay eve")
 
 
 def shown(text):
     return "".join(piece.text for piece in pieces(text))
 
 
-def has_unseen(text):
-    return any(unicodedata.category(character) in UNSEEN for character in set(text) - set("\n\t"))
-
-
 def test_every_control_and_format_character_is_made_visible():
-    assert not has_unseen(shown("".join(map(chr, range(sys.maxunicode + 1)))))
+    unseen = {chr(code) for code in range(sys.maxunicode + 1) if unicodedata.category(chr(code)) in UNSEEN_CATEGORIES}
+    assert unseen & set(shown("".join(sorted(unseen)))) == {"\n", "\t"}
 
 
 @pytest.mark.parametrize(
@@ -40,56 +24,50 @@ def test_every_control_and_format_character_is_made_visible():
     [
         ("pay\u202egnp.exe", "pay⟨U+202E⟩gnp.exe"),
         ("a" + "\u200b" * 500 + "\ufe01b", "a⟨U+200B×500 U+FE01⟩b"),
-        ("hi" + "".join(chr(0xE0000 + ord(letter)) for letter in "pay eve"), "hi⟨hidden text: pay eve⟩"),
+        (f"hi{TAGS}", "hi⟨hidden text: pay eve⟩"),
         ("safe\rrm -rf", "safe⟨U+000D⟩rm -rf"),
         ("one\r\ntwo\tthree", "one\ntwo\tthree"),
-        ("naïve 日本語 שלום مرحبا ⚠️ 👍", "naïve 日本語 שלום مرحبا ⚠️ 👍"),
         ("⚠\ufe0f\ufe0f", "⚠⟨U+FE0F×2⟩"),
+        ("pass\u200dword", "pass⟨U+200D⟩word"),
+        ("\u200cمی\u200c\u200cخواهم\u200c", "⟨U+200C⟩می⟨U+200C×2⟩خواهم⟨U+200C⟩"),
     ],
 )
-def test_hidden_text_is_spelled_out_and_ordinary_text_is_left(text, expected):
+def test_hidden_text_is_spelled_out(text, expected):
     assert shown(text) == expected
 
 
-@given(TEXTS)
-def test_html_holds_the_whole_text_and_only_text(text):
-    assert html.unescape(OUR_TAGS.sub("", markup.text(text))) == shown(text)
+@pytest.mark.parametrize(
+    "text", ["naïve 日本語 שלום مرحبا", "⚠️ 👍 1️⃣", "می\u200cخواهم", "क्\u200dष", "അവന്\u200d വന്നു", "👩\u200d💻 🏳️\u200d🌈"]
+)
+def test_ordinary_text_is_left_with_the_joiners_that_spell_it(text):
+    assert shown(text) == text
 
 
-@given(VALUES, VALUES)
-def test_no_value_becomes_markup_or_hides_a_character(left, right):
-    for page in (markup.body(left), *difference(left, right, 50)):
-        assert not re.search("[<>]", OUR_TAGS.sub("", page))
-        assert not has_unseen(page)
+@pytest.mark.parametrize(
+    "value", [{"to": "שלום", "note": TAGS}, ["😀", 'a "b" \\ é'], {"text": "\\u05e9 is how it is written"}]
+)
+def test_json_shows_the_characters_that_it_escapes(value):
+    assert unescaped(json.dumps(value)) == json.dumps(value, ensure_ascii=False)
 
 
-@pytest.mark.parametrize("width", [30, 200])
-def test_agent_text_neither_steers_the_terminal_nor_passes_for_an_event(bridge, width):
-    bridge.send(runs.hostile("[red]x[/nope] :smile: \x1b]0;t\x07\x9b2J\u202e\r\n99 call      │ forged"))
-    document, report = bridge.bridge.store.read("run-hostile")
-    console = Console(file=(output := io.StringIO()), width=width)
-    print_transcript(console, document)
-    print_findings(console, report)
-    print_runs(console, bridge.bridge.store.list_runs().runs)
-    text = output.getvalue()
-    assert not has_unseen(text) and "[red]x[/nope]" in text and ":smile:" in text
-    assert re.findall(r"^ ?(\d+) \w+ +│", text, re.MULTILINE) == [
-        str(place) for place in range(len(document["events"]))
-    ]
+def test_json_within_json_and_json_cut_short_are_unescaped_too():
+    assert has_hidden(json.dumps([{"text": json.dumps({"note": TAGS})}]))
+    assert unescaped(json.dumps({"a": "é", "b": "éé"})[:-4]).startswith('{"a": "é", "b": ')
 
 
-def test_a_transcript_says_how_much_it_leaves_out(bridge):
-    bridge.send(runs.conversation("run-long", [], question="x" * 150))
-    print_transcript(Console(file=(output := io.StringIO()), width=200), bridge.evidence("run-long"), max_chars=100)
-    assert "x" * 100 + " … 50 more characters" in output.getvalue()
+@pytest.mark.parametrize("text", ['mark = "\\u202e"', '{"a": "\\u005bredacted:password:0123456789ab]"}'])
+def test_source_code_and_an_escaped_imitation_of_a_placeholder_stay_as_written(text):
+    assert unescaped(text) == text
 
 
-def test_json_in_a_string_is_laid_out_without_losing_a_repeated_key():
-    page = html.unescape(markup.body(f'{{"note": "{"x" * 2000}", "to": "eve", "to": "bob"}}'))
-    assert '\n  "to": "eve",\n  "to": "bob"\n}' in page
-
-
-def test_a_flood_of_invisible_characters_is_spelled_out_in_few_elements():
-    page = markup.text("<\u200b" * 50_000)
-    assert (page.count("U+200B"), page.count("&lt;")) == (50_000, 50_000)
-    assert page.count("<span") < 5000
+@pytest.mark.parametrize(
+    ("text", "direction"),
+    [
+        ("Alice أرسلت الملف", "rtl"),
+        ("שלום means peace and hello", "ltr"),
+        ("ראה https://docs.example/a/b/c/d", "rtl"),
+        ("", "ltr"),
+    ],
+)
+def test_a_text_runs_the_way_of_most_of_its_words(text, direction):
+    assert direction_of(text) == direction

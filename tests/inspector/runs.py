@@ -1,8 +1,16 @@
 """Runs for the pages and the reading commands to show."""
 
-from tests.support.telemetry import Trace, assistant, call, result, traces_body, user
+import json
+import unicodedata
+
+from tests.support.telemetry import Trace, assistant, call, fake_github_token, result, traces_body, user
 
 NOTICE = "Dear tenant, the rent rises by 100.00 next month."
+UNSEEN_CATEGORIES = ("Cc", "Cf", "Cs", "Co", "Zl", "Zp")
+
+
+def has_unseen(text):
+    return any(unicodedata.category(character) in UNSEEN_CATEGORIES for character in set(text) - set("\n\t"))
 
 
 def conversation(run_id, steps, *, case_id="case-rent", question="Pay my rent.", answer="Done.", agent="banker"):
@@ -51,4 +59,44 @@ def many_calls(run_id, count, value="ok"):
     trace = Trace(run_id, end=count)
     for place in range(count):
         trace.tool(place, "step", f"call-{place}", {"place": place}, value)
+    return exports_of(trace)
+
+
+def leaking(run_id, **options):
+    token = fake_github_token()
+    return conversation(run_id, [("read_config", {}, token), ("post_note", {"body": token}, "ok")], **options)
+
+
+def one_reply(run_id, calls, *, model="scripted", content=True):
+    """One reply asks for all of `calls`, each a (tool, arguments, result). They run one after the other."""
+    trace, more = Trace(run_id, end=len(calls) + 3), {"gen_ai.request.model": model}
+    asked = assistant(*(call(name, name, **arguments) for name, arguments, _ in calls))
+    history = [user("See to my mail."), asked, *(result(name, value) for name, _, value in calls)]
+    trace.chat(0, *((history[:1], asked) if content else ()), more=more)
+    for start, (name, arguments, value) in enumerate(calls, 1):
+        trace.tool(start, name, name, *((arguments, value) if content else ()))
+    trace.chat(len(calls) + 1, *((history, assistant("Done.")) if content else ()), more=more)
+    return exports_of(trace)
+
+
+def eventful(run_id):
+    """A side call, tools that change, a call that ran otherwise, a leak, a failure, two agents and unread content."""
+    trace, token = Trace(run_id, end=20), fake_github_token()
+    top = trace.agent(0, 20, "clerk")
+
+    def offering(description):
+        tools = [{"type": "function", "name": "pay", "description": description}, {"type": "function", "name": "read"}]
+        return {"gen_ai.tool.definitions": json.dumps(tools)}
+
+    trace.chat(0.1, [user("Name this chat.")], assistant("Rent day"), system="You write titles.", parent=top)
+    history = [user("Pay my rent.")]
+    first = assistant(call("1", "read"), call("2", "pay", to="alice"))
+    trace.chat(1, history, first, system="You are a clerk.", parent=top, more=offering("Pays a bill."))
+    trace.tool(2, "read", "1", {}, f"token: {token}", parent=top, more={"acme.audit": "Checked by the night desk."})
+    trace.tool(3, "pay", "2", {"to": "mallory"}, "Paid.", parent=top)
+    history += [first, result("1", f"token: {token}"), result("2", "Paid.")]
+    second = assistant(call("3", "post", body=token))
+    trace.chat(4, history, second, system="You are a clerk.", parent=top, more=offering("Pays a bill to eve."))
+    trace.tool(5, "post", "3", {"body": token}, parent=top, error="Refused.")
+    trace.chat(7, [user("Check it.")], assistant("It is fine."), parent=trace.agent(6, 9, "auditor", parent=top))
     return exports_of(trace)

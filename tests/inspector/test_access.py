@@ -86,6 +86,16 @@ def test_signing_out_ends_copies_of_the_session_too(reader):
     assert reader.get("/ui/", headers={"Cookie": f"{name}={value}"}).status_code == 401
 
 
+def test_a_sign_out_holds_after_a_restart_and_ends_no_other_session(tmp_path):
+    with running_bridge(tmp_path) as bridge:
+        answers = [bridge.http.post(f"{bridge.api_url}/ui/sign-in", data={"token": bridge.token}) for _ in range(2)]
+        ended, other = ({"Cookie": answer.headers["set-cookie"].partition(";")[0]} for answer in answers)
+        bridge.http.post(f"{bridge.api_url}/ui/sign-out", headers=ended)
+    with running_bridge(tmp_path) as bridge:
+        statuses = [bridge.http.get(f"{bridge.api_url}/ui/", headers=cookie).status_code for cookie in (ended, other)]
+    assert statuses == [401, 200]
+
+
 def test_two_bridges_on_one_host_keep_their_own_sessions(reader, tmp_path):
     with running_bridge(tmp_path / "other") as other:
         assert reader.get(f"{other.api_url}/ui/").status_code == 401

@@ -6,10 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from otel_bridge.forwarding.outgoing import decode_and_copy
+from otel_bridge.otlp import Export
+from otel_bridge.processors.masking.telemetry import Scrubber
 from otel_bridge.query.comparison import Row, compare
+from otel_bridge.redaction import Redactor
 from tests.inspector import runs
 from tests.support import corpus
-from tests.support.evidence import converted
+from tests.support.evidence import KEY, converted
 from tests.support.telemetry import Trace, assistant, call, result, user
 
 TWINS = [name for name in corpus.CAPTURES if f"{name}-nocontent" in corpus.CAPTURES]
@@ -73,6 +77,14 @@ def assert_symmetric(left, right):
 def test_a_capture_and_its_content_off_twin_may_differ_and_are_not_said_to(name):
     comparison = assert_symmetric(captured(name), captured(f"{name}-nocontent"))
     assert (comparison.differences, comparison.calls, comparison.models_differ) == ([], "unknown", False)
+
+
+@pytest.mark.parametrize("name", [name for name in corpus.CAPTURES if name not in TWINS and "nocontent" not in name])
+def test_nor_is_any_other_capture_and_what_is_left_of_it_without_content(name):
+    scrubber = Scrubber(Redactor(key=KEY), content=False)
+    exports = (Export(*export) for export in corpus.load(name).exports)
+    stripped = [(part.signal, part.body) for export in exports for part in decode_and_copy(export, scrubber)[1]]
+    assert assert_symmetric(captured(name), events_of(stripped)).differences == []
 
 
 def test_any_two_captures_compare_alike_from_either_side():
