@@ -1,7 +1,7 @@
-"""Reads JSON text as the value that it holds, so that the two lose the same secrets, and the text its layout none."""
+"""Reads JSON text as the value that it holds, so that the two lose the same secrets. The text keeps its layout."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -12,6 +12,7 @@ from otel_bridge.redaction.matching.rule import Hit, local
 
 STARTS_DOCUMENT = local(r'\s*(?:\{\s*"|\[\s*[\[{"\dtfn-]|")')
 _LEAF = local(r'"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*')
+_LEAVES_AT_ONCE = 12
 
 
 class _Number(str):
@@ -52,11 +53,22 @@ def _gather(value: Any, cue: Cue | None, names: Names, leaves: _Leaves) -> None:
             _gather(item, item_cue, names, leaves)
 
 
-def document_hits(data: bytes, leaves: _Leaves, scan: Callable[[str, Cue | None], list[Hit]]) -> list[Hit]:
+def _suspects(leaves: _Leaves, is_clean: Callable[[str], bool]) -> Iterator[int]:
+    """The indexes of the leaves that need a look. Most are cleared in groups, which is several times quicker."""
+    for first in range(0, len(leaves), _LEAVES_AT_ONCE):
+        group = leaves[first : first + _LEAVES_AT_ONCE]
+        are_clean = is_clean('"{}"'.format('"\n"'.join([leaf for leaf, _ in group])))
+        yield from (index for index, (_, cue) in enumerate(group, first) if cue or not are_clean)
+
+
+def document_hits(
+    data: bytes, leaves: _Leaves, is_clean: Callable[[str], bool], scan: Callable[[str, Cue | None], list[Hit]]
+) -> list[Hit]:
     """What `scan` finds in each leaf, at its place in the text."""
     found: list[Hit] = []
     tokens, passed = _LEAF.finditer(data), 0
-    for index, (leaf, cue) in enumerate(leaves):
+    for index in _suspects(leaves, is_clean):
+        leaf, cue = leaves[index]
         is_number = isinstance(leaf, _Number)
         if (is_number and not cue) or not (hits := scan(leaf, cue)):
             continue

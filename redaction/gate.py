@@ -13,7 +13,7 @@ from otel_bridge.redaction.placeholder import IMITATION
 from otel_bridge.redaction.rules.columns import table_rules
 from otel_bridge.redaction.rules.commands import PLACE_RULES
 from otel_bridge.redaction.rules.fields import field_rules, qualified_rule
-from otel_bridge.redaction.rules.literals import label_rule, record_rules
+from otel_bridge.redaction.rules.literals import label_rule, record_rules, yaml_rule
 from otel_bridge.redaction.rules.nearby import CUE_TRIGGER, WORD_TRIGGER
 from otel_bridge.redaction.rules.private_keys import PRIVATE_KEY_RULES, PRIVATE_KEY_TRIGGER
 from otel_bridge.redaction.rules.shapes import shape_rules
@@ -76,6 +76,7 @@ def built_in_rules() -> list[Rule]:
         *table_rules(names),
         *record_rules(names),
         label_rule(names, NAME_ENDING),
+        yaml_rule(names),
         *field_rules(names, NAME_ENDING),
         qualified_rule(names),
     ]

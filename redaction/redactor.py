@@ -6,7 +6,7 @@ from typing import Any
 
 from otel_bridge.redaction.hits import ESCAPE
 from otel_bridge.redaction.json_values import rebuilt_dict, rebuilt_list
-from otel_bridge.redaction.judging.members import SPECIAL_NAMES, Cue, item_cues, member_cue
+from otel_bridge.redaction.judging.members import Cue, is_special_name, item_cues, member_cue
 from otel_bridge.redaction.judging.names import LONGEST_NAME
 from otel_bridge.redaction.matching.escapes import decode, encode
 from otel_bridge.redaction.matching.rule import Hit, Trust
@@ -73,7 +73,7 @@ class Redactor:
         return value
 
     def _check_plain_name(self, name: str) -> bool:
-        return not (name in SPECIAL_NAMES or self._names.role(name) or self._scan(name))
+        return not (is_special_name(name) or self._names.role(name) or self._scan(name))
 
     def _object(self, members: dict[Any, Any], parent: Cue | None, learned: set[Secret]) -> Any:
         is_plain = self._is_plain_name

@@ -73,6 +73,9 @@ class Scanner:
             found += self._kept.without(data, [resolved(data, part) for hit in cued for part in confined(data, hit)])
         return merged(found) if found else found
 
+    def _is_clean(self, text: str) -> bool:
+        return not self._added and self._plan(escapes.encode(text)) is NOTHING_TO_DO
+
     def _decoding(self, data: bytes, plan: Plan, meter: Meter, depth: int) -> list[Hit]:
         is_escaped = Layer.ESCAPES in plan.layers and depth <= _DEEPEST_LAYER
         view = escapes.unescaped(data, like_json=Layer.UNLIKE_JSON not in plan.layers) if is_escaped else None
@@ -112,7 +115,7 @@ class Scanner:
         if meter.left <= 0 or not STARTS_DOCUMENT.match(data) or not (leaves := document_leaves(data, self.names)):
             return None
         try:
-            return document_hits(data, leaves, scan)
+            return document_hits(data, leaves, self._is_clean, scan)
         except _Spent:
             return None
 

@@ -1,6 +1,6 @@
 """Every tuned number of redaction, with its reason.
 
-After changing one, run `benchmarks/redaction_quality.py`, which scores both what goes and what stays.
+They trade secrets found against wrong masks. `tests/redaction/test_carriers.py` holds cases of both.
 """
 
 # What is learned, and how its copies are found
@@ -56,7 +56,8 @@ LONGEST_PASSPHRASE, WORDS_OF_A_PASSPHRASE = 80, 8
 
 # A secret is sought up to so many words after a cue. Numbers, rulings and markup are no words, but count as bytes.
 WORDS_AFTER_A_CUE, BYTES_AFTER_A_CUE = 8, 480
-# Only a few cues follow their secret, and on the same or the next line.
+# A word whose look is striking may be farther from the cue, or come before it by about a line.
+WORDS_BEFORE_A_STRIKING_WORD = 20
 BYTES_BEFORE_A_CUE = 120
 # Within so many words a weak cue is firm enough to learn from.
 WORDS_AFTER_A_FIRM_CUE = 3
@@ -64,7 +65,7 @@ WORDS_AFTER_A_FIRM_CUE = 3
 # Floods
 
 # Looking at one place where a rule may apply is one unit of work, about 15 microseconds, and a mask costs some more.
-# A text gets enough for a thousand secrets, and more for its length: about half a second for each megabyte.
+# A text gets enough for over a thousand secrets, and more for its length: about half a second for each megabyte.
 WORK_OF_A_MASK, WORK_PER_TEXT, BYTES_PER_WORK = 10, 16_000, 28
 # A place this close to the one before costs more, since their values overlap and each is read to its end.
 CROWDED_BYTES, WORK_IN_A_CROWD = 8, 2

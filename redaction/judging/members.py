@@ -4,7 +4,7 @@ It looks at names and siblings, and never at the order of an object's members.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from otel_bridge.redaction.judging.extent import encoded_secret, whole_value
@@ -46,17 +46,26 @@ RECORDS = {
 }
 _SAYS = {record.tag: re.compile(record.says) for record in RECORDS.values()}
 # Members that hold the value which a sibling names. A `text` may also be the label of a form's field.
-_VALUES = {"value": Tie.DATA, "Value": Tie.DATA, "ParameterValue": Tie.DATA, "val": Tie.LOOSE, "text": Tie.LOOSE}
+_VALUES = dict.fromkeys(("value", "Value"), Tie.DATA) | dict.fromkeys(("val", "text", "input", "keys"), Tie.LOOSE)
 VALUE_NAMES = "|".join(_VALUES)
-_LABELS = ("name", "Name", "key", "Key", "ParameterKey", "header", "field", "label")
-# Members that point to a field of a form, in the arguments of a browser's tools.
-_LOCATORS = ("selector", "locator", "element", "xpath", "placeholder", "type", "id", *_LABELS)
+_LABELS = ("name", "Name", "key", "Key", "header", "field", "label")
+# `ParameterValue` goes with `ParameterKey`, and `option_value` with `option_name`.
+_STEM_AND_VALUE = re.compile(r"(\w+_)value|(\w*[a-z])Value")
+# How any sibling points to a field of a form, in the arguments of a browser's tools.
 _PASSWORD_FIELD = re.compile(r"(?i)password(?:\W{0,3}|[ _-]?(?:field|input|box|textbox))$")
 _HEADINGS = ("columns", "headers", "header", "fields")
-# An object with none of these names, and none that has a role, gives no cue. `id` and `data` are too common, and
-# count only beside one of these.
-SPECIAL_NAMES = frozenset({*_VALUES, *_HEADINGS, *(record.tag for record in RECORDS.values())} - {"id"})
+# `id` and `data` are too common, and count only beside one of these or a value.
+_SPECIAL_NAMES = frozenset({*_HEADINGS, *(record.tag for record in RECORDS.values())} - {"id"})
 _is_one_word = re.compile(r"[\w./-]*", re.ASCII).fullmatch
+
+
+def is_value_name(name: str) -> bool:
+    return name in _VALUES or (name.endswith("alue") and bool(_STEM_AND_VALUE.fullmatch(name[-LONGEST_NAME:])))
+
+
+def is_special_name(name: str) -> bool:
+    """Whether a member of this name can give or take a cue, though the name has no role."""
+    return name in _SPECIAL_NAMES or is_value_name(name)
 
 
 def member_cue(members: Mapping[Any, Any], name: object, parent: Cue | None, names: Names) -> Cue | None:
@@ -66,7 +75,7 @@ def member_cue(members: Mapping[Any, Any], name: object, parent: Cue | None, nam
     for tag, _, secret_members, role in RECORDS.values():
         if name in secret_members and isinstance(said := members.get(tag), str) and _SAYS[tag].match(said):
             return Cue(role)
-    if name in _VALUES and (cue := _labelled(members, _VALUES[name], names)):
+    if is_value_name(name) and (cue := _labelled(members, name, names)):
         return cue
     if own := names.role(name):
         return Cue(own)
@@ -82,15 +91,17 @@ def member_cue(members: Mapping[Any, Any], name: object, parent: Cue | None, nam
     return Cue(inner) if (inner := member_role(parent.role, name)) else None
 
 
-def _short_texts(members: Mapping[Any, Any], names: Sequence[str]) -> Iterator[str]:
+def _short_texts(members: Mapping[Any, Any], names: Iterable[Any]) -> Iterator[str]:
     return (text for name in names if isinstance(text := members.get(name), str) and len(text) < LONGEST_NAME)
 
 
-def _labelled(members: Mapping[Any, Any], tie: Tie, names: Names) -> Cue | None:
-    for label in _short_texts(members, _LABELS):
+def _labelled(members: Mapping[Any, Any], name: str, names: Names) -> Cue | None:
+    stem = "" if name in _VALUES else name[: -len("value")]
+    for label in _short_texts(members, [stem + label for label in _LABELS]):
         if role := names.role(label):
-            return Cue(role, tie)
-    return Cue(PASSWORD, Tie.LOOSE) if any(map(_PASSWORD_FIELD.search, _short_texts(members, _LOCATORS))) else None
+            return Cue(role, _VALUES.get(name, Tie.DATA))
+    siblings = () if stem else _short_texts(members, (other for other in members if other not in _VALUES))
+    return Cue(PASSWORD, Tie.LOOSE) if any(map(_PASSWORD_FIELD.search, siblings)) else None
 
 
 def _columns(heading: object, names: Names) -> tuple[NameRole | None, ...]:

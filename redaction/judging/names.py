@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from otel_bridge.redaction.judging.values import Grade
-from otel_bridge.redaction.matching.rule import any_of
+from otel_bridge.redaction.matching.rule import any_of, gate
 
 LONGEST_NAME = 100
 
@@ -63,7 +63,7 @@ _SUFFIX = re.compile(rf"s?(?: (?:{_SUFFIXES}|(?:b |base |v )?\d\d?))?$")
 _NOT_CREDENTIAL = (
     "page|next|prev|previous|continuation|pagination|paging|cursor|sync|delta|skip|resume|resumption|cancel|cancellation"
     "|idempotency|idempotence|request|change|progress|max|min|num|total|input|output|prompt|completion|first|last|start"
-    "|end|stop|eos|bos|pad|unk|sep|cls|mask|special|per|design|public|pub|publishable"
+    "|end|stop|eos|bos|pad|unk|sep|cls|mask|special|per|design|public|public key|pub|publishable"
 )
 _NOT_SECRET_KEY = (
     "sort|primary|foreign|partition|cache|object|row|range|hash|group|routing|lookup|index|dedup|dedupe|unique|issue"
@@ -77,7 +77,7 @@ _NO_CREDENTIAL = re.compile(rf"\b(?:(?:{_NOT_CREDENTIAL}) ?(?:token|key)|(?:{_NO
 # With one of these words, a name is more often that of a message, a step or a switch than that of a secret.
 _ABOUT = re.compile(
     r"\b(?:forgot|forgotten|reset|change|update|enter|submit|show|hide|add|get|invalid|incorrect|wrong|missing|error"
-    r"|no|has|is|use|should|must|allow|requires?|enable|disable|remember|label|hint|your|the)\b"
+    r"|no|has|is|use|should|must|allow|requires?|enable|disable|remember|changed|updated|copied|view|type|label|hint|your|the)\b"
 )
 
 
@@ -89,6 +89,8 @@ def _spaced(names: str) -> str:
     return "|".join(" ".join(_words(name)) for name in names.split("|"))
 
 
+# Every name with a role matches this, which is many times quicker to try than the roles.
+_has_a_cue = cache(lambda: gate([f"(?i){NAME_ENDING}"]))
 # The first that matches the end of a name's words decides.
 _ROLES: list[tuple[re.Pattern[str], NameRole | None]] = [
     (re.compile(f"(?:{ending})$"), role)
@@ -133,6 +135,7 @@ def describes(rest: str) -> bool:
     return bool(_DESCRIBES.search(" ".join(_words(rest))))
 
 
+@lru_cache(4096)
 def is_not_credential(name: str) -> bool:
     """Whether it is a name such as `page_token` or `sort_key`."""
     return bool(_NO_CREDENTIAL.search(" ".join(_words(name))))
@@ -140,6 +143,8 @@ def is_not_credential(name: str) -> bool:
 
 @lru_cache(8192)
 def _built_in_role(name: str) -> NameRole | None:
+    if not _has_a_cue()(name.encode(errors="replace")):
+        return None
     whole = "some key" if name == "KEY" else " ".join(_words(name))
     stem = _SUFFIX.sub("", whole, count=1)
     for ending, role in _ROLES:
@@ -172,6 +177,6 @@ def member_role(parent: NameRole, name: str) -> NameRole | None:
     if parent is CONFIGURED or name.lower() in ("value", "stringvalue", "default", "plaintext"):
         return parent
     words = _words(name[-LONGEST_NAME:])
-    if words and words[-1] in ("id", "name", "user", "username", "ref", "version", "key", "sha", "hash", "digest"):
+    if words and (words[-1] in ("user", "username", "hash", "integrity") or describes(words[-1])):
         return None
     return NameRole(parent.kind, Grade.RANDOM)

@@ -43,16 +43,17 @@ _VOCABULARY = frozenset(
     prompt read write user username password passwd pwd pass passphrase token key apikey bearer basic""".split()
 )
 _LOCATION = local(
-    r"(?s)(?:[a-z][a-z0-9+.:-]{1,20}://|arn:aws|projects/[\w-]+/|[A-Za-z]:\\|~/|\.\.?/).*"
+    r"(?s)(?:[a-z][a-z0-9+.:-]{1,20}://|arn:aws|urn:|projects/[\w-]+/|[A-Za-z]:\\|~/|\.\.?/).*"
     r"|(?:/[a-z_.][a-z0-9_.-]*|/Users)(?:/(?:[a-z0-9_.-]+|(?:[A-Z][a-z]+[ _-]?)+))*/?|/(?:[a-z]{3,}|Users)/[\w./ -]*"
     r"|[\w./-]+\.(?:json|ya?ml|pem|key|txt|env|p12|crt|py|js|ts|pdf|csv|md|html|png|jpg|sh|docx|xlsx|zip|sql|log)"
+    r"(?:#[\w-]+)?"
     r"|[~^]?\d+\.(?:x|\d+\.\d+)|sha(?:1|256|384|512)[-:][\w+/=]{27,}"
-    r"|\w+/\d{8}/[\w/-]+|0x[0-9a-fA-F]{40}|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?"
+    r"|\w+/\d{8}/[\w/-]+|0x(?:[0-9a-fA-F]{40}|[0-9a-fA-F]{1,4})|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?"
 )
 _ADDRESS = local(r"[\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,}|(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?(?:/\S*)?")
 _OBJECT_ID = local(r"(?:call|toolu|msg|chatcmpl|resp|run|req|thread|asst|file)[_-][\w-]+")
 _TERM = local(
-    r"(?i)(?:sha|md|aes|rsa|[hre]s|base|utf|pbkdf|argon|oauth|x|ed|erc|pkcs|u?int|float|varchar|fido|tls|ipv|rfc)"
+    r"(?i)(?:sha|md|aes|rsa|[hre]s|base|utf|pbkdf|argon|oauth|x|ed|erc|pkcs|u?int|float|varchar|fido|tls|ipv|rfc|iso)"
     r"[-(]?\d+(?:\.\d)?\)?(?:id)?(?:[-_][a-z]+\d*)*|\d+(?:-\d+)?\+?-[a-z-]+"
 )
 _NAME = local(r"[\w.'/ -]+|[A-Za-z \x80-\xff-]+")
@@ -70,7 +71,9 @@ _WORDS_AND_NUMBER = local(r"[A-Za-z]{3,}(?:[-_.]?[A-Z][a-z]+|[-_.][a-z]{3,}){0,3
 # These end the names of types and algorithms.
 _SIZES = frozenset({16, 32, 64, 128, 192, 224, 256, 384, 512, 1024, 2048, 4096})
 _HEX_RUN = local(r"(?=[0-9]*[a-f])[0-9a-f]{28}")
-_WITH_SYMBOLS = local(r"(?!.*\$\d\b)(?=.*\d)(?=.*[A-Za-z]{2})(?=.*[A-Za-z0-9][!@#$%^&*])[A-Za-z0-9][\w!@#$%^&*+?.-]+")
+_WITH_SYMBOLS = local(
+    r"(?!.*[$!]\d\b|.*#L\d)(?=.*\d)(?=.*[A-Za-z]{2})(?=.*[A-Za-z0-9][!@#$%^&*])[A-Za-z0-9][\w!@#$%^&*+?.-]+"
+)
 _JOINED_WORDS = local(r"[A-Za-z][a-z]{2,11}\d?([-_.+])(?:[A-Za-z][a-z]{1,11}\d?\1){1,7}[A-Za-z][a-z]{2,11}\d?")
 
 
@@ -123,6 +126,8 @@ def is_chosen(value: bytes) -> bool:
         return True
     if value.isupper() or not (match := _WORDS_AND_NUMBER.fullmatch(value)):
         return False
+    if value.islower() and not value.isalnum():
+        return False  # Hosts and projects are named so.
     number, share = match[1], common_share(value)
     if len(number) == 1 or int(number) in _SIZES:
         return len(value) >= SHORTEST_GENERATED and not share and value[1:].islower() and b"assword" not in value

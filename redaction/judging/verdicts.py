@@ -30,6 +30,10 @@ _EXPRESSION = local(
     r"[&*!(\[{]*(?P<name>(?:[A-Za-z_$]\w*(?:\??\.|->|::))*\$?[A-Za-z_]\w*)"
     rf"(?:(?P<call>[(\[<](?:[\w.,=*:/\[\]()<>{{}} -]*|[bfr]?{QUOTE}.*))|[!?]|[)\]],?)?"
 )
+# What code has and passwords don't, even with its spaces taken out.
+_CODE_MARK = local(r"\}[),;=}\]]|\)[),;.{=]|=>|\w::\w|[a-z!]\(\)|\(0,|[a-z]\.\w+\(|[a-z]!\(|\{\$|,\w+\}")
+_LETTERS_AND_DIGITS = local(r"[A-Za-z0-9]{5,}")
+_ENDS_AS_A_VARIABLE = local(r"[a-z0-9](?:Pwd|Pass|Password|Secret|Token|Key)$")
 _VARIABLE = local(r"(?i)pass|pw|secret|token|key|hash|cred|auth|user")
 _VARIABLE_NAME = local(
     r"(?:[A-Z]+_)+(?:PASSWORD|PASS|SECRET|TOKEN|KEY)"
@@ -48,7 +52,7 @@ _UNLIKE_A_WORD = local(r"[0-9]|[A-Za-z][!@#$%^&*+]|[@#$%^&*+][A-Za-z]")
 _NUMBERED_WORD = local(r"\d+[A-Za-z]{5,}")
 _ENDS_AS_A_PASSWORD = local(r"(?:\d\d|[a-z]{4}\d)[!?]?$")
 _TOKEN = local(r"[A-Za-z0-9_/+][\w.+/=~:@!$*#%|&^-]{7,}")
-_SYNTAX = local(r"^[(\[{:<]|^&#|^/\^|`|=[A-Za-z\"']|\{\w*\}|%s|^[\w.]+\([\w.]*(?:[,(/]|\)[.(])|^[A-Z]\w*<[A-Za-z]")
+_SYNTAX = local(r"^[(\[{:<]|^&#|\.\$|^/\^|`|=[A-Za-z\"']|\{\w*\}|%s|^[\w.]+\([\w.]*(?:[,(/]|\)[.(])|^[A-Z]\w*<[A-Za-z]")
 
 
 def accepts(role: NameRole, value: bytes, tie: Tie) -> bool:
@@ -96,6 +100,8 @@ def _is_unlike_text(value: bytes, found: Grade) -> bool:
 def is_code(data: bytes, start: int, end: int, tie: Tie) -> bool:
     """Whether an unquoted word is an expression, or the first word of a sentence."""
     word = data[start:end]
+    if _CODE_MARK.search(data, start, end + 2) and not any(map(is_random, _LETTERS_AND_DIGITS.findall(word))):
+        return True
     if not (match := _EXPRESSION.fullmatch(word)):
         return bool(_SYNTAX.match(word)) and (len(word) < 6 or is_mostly_words(word))
     name = match["name"]
@@ -104,7 +110,11 @@ def is_code(data: bytes, start: int, end: int, tie: Tie) -> bool:
         return is_mostly_words(name) or bool(name.islower() and len(name) > 1 and (is_closed or b"." in name))
     if not name.translate(None, b"_$").isalnum():
         return bool(is_mostly_words(name) or _ATTRIBUTE.search(name)) and not name[-2:].isdigit()
-    if tie is not Tie.DATA and is_code_name(name) and not _LINE_END.match(data, end):
+    if (
+        tie is not Tie.DATA
+        and not _LINE_END.match(data, end)
+        and (is_code_name(name) or _ENDS_AS_A_VARIABLE.search(name))
+    ):
         return True
     if not is_identifier(name) or word.endswith(b"!"):
         return False

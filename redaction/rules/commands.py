@@ -13,7 +13,7 @@ Reader = Callable[[bytes, int, int], list[Hit]]
 _URL_TEXT = rf"\x00-\x20{QUOTES}<>\x7f\xe0-\xff"
 _WORD = rf"[^\x00-\x20{QUOTES}\x7f-\xff]+"
 _AS_PASSWORD = r" (?:as|is) (?:the|my|your|a|his|her|their) (?:\w+ )?password"
-_DESCRIBED = r"(?:(?:#|//|is (?:the|your|my)) (?:\w+ )?|\()(?:password|api key|token|secret)(?:[.)\r\n]|$)"
+_DESCRIBED = rf"(?:(?:#|//|is (?:the|your|my)) (?:\w+ )?|\()(?:password|api key|token|secret)(?:[.)\r\n{QUOTES}]|$)"
 _RESET_LINK = "(?i)/(?:reset[_-]?password|password[/_-]?reset|magic[_-]?link)/"
 _QUERY_VALUE = r"([\w%+/=.~-]{16,})"
 # The rest of one command, which may go on over a line break.
@@ -97,7 +97,8 @@ def _option(name: str, programs: str, flag: str) -> Rule:
 _RANDOM_TOKEN = _url_token(Grade.RANDOM, "token")
 _IN_URLS = [
     _at_each("url_login", rf"://[^{_URL_TEXT}:/?#]*:([^{_URL_TEXT}/?,]+|[^{_URL_TEXT}@:]+)@[\w\[$<{{]", _url_password),
-    _at_each("url_token", r"://([\w.~%-]{20,}):?@\w", _RANDOM_TOKEN, r"://[\w.~%-]+:?@"),
+    # In `ssh://` it is the name of a user.
+    _at_each("url_token", r"(?:[^h]|[^s]h)://([\w.~%-]{20,}):?@\w", _RANDOM_TOKEN, r"://[\w.~%-]+:?@"),
     _at_each("go_database", rf"\w:([^{_URL_TEXT}:]+)@(?:tcp|unix)\(", _url_password, r"@(?:tcp|unix)\("),
     _at_each(
         "oracle_login",
@@ -181,7 +182,13 @@ _IN_COMMANDS = [
     ),
 ]
 _IN_CODE = [
-    _at_each("sql_identified_by", r"(?i)\bidentified (?:with \w+ )?by ([\"'\x01-\x06])", _quoted_password),
+    _at_each(
+        "sql_identified_by",
+        rf"(?:\bIDENTIFIED|(?i:\b(?:(?:create|alter) (?:user|role)|grant)\b[^;]*?\sidentified))"
+        rf"(?i: (?:with \w+ )?by )({QUOTE})",
+        _quoted_password,
+        rf"(?i)identified (?:with \w+ )?by {QUOTE}",
+    ),
     _at_each("sql_set_password", rf"(?i)\bset password for \S+ ?= ?(?:password\()?({QUOTE})", _quoted_password),
     _at_each(
         "login_call",
@@ -204,6 +211,12 @@ _IN_FILES = [
         rf"(?:^|[\s{QUOTES}])[\w.*-]+:(?:\d{{4,5}}|\*):[A-Za-z_*][\w*-]*:[A-Za-z_*][\w.*-]*:([^\s{QUOTES}]+)",
         _password_at,
         r":(?:\d{4,5}|\*):[\w*-]+:[\w.*-]+:",
+    ),
+    _at_each(
+        "cookie_jar",
+        r"(?:TRUE|FALSE)\t\d+\t[\w.-]+\t([!-~]{16,})",
+        _url_token(Grade.RANDOM, "cookie"),
+        r"(?:TRUE|FALSE)\t\d",
     ),
     _at_each("windows_wifi", r"Key Content +: ", _password_after),
     _at_each("router", rf"\b(?:snmp-server community|enable secret(?: \d)?|r[ow]community) ({_WORD})", _unless_words),

@@ -62,11 +62,13 @@ _CONTAINER = local(rf"[\[{{][\[{{\s]{{0,200}}(?:[\]}}](?!\w)|{QUOTE}|(?:-?\d[\d.
 _OPENS_TAG = local(r"<(?:\w+:)?$")
 _NAMES_ELEMENT = local(rf"\b(?:name|key)={QUOTE}$")
 _OPENS_CELL = local(r"(?:\||\n|^)[\w *`]*$")
+_OPENS_PAIR, _CLOSES_PAIR = local(rf"[(\[]\s*b?{QUOTE}#?$"), local(r" ?[)\]]")
 _LAST_CELL = local(rf"[^\s,{QUOTES}]{{1,4096}}(?=[\r\n{QUOTES}]|$)")
 _UNPACKS = local(r"\w, (?:\w+\.)?$")
 # Another flag, a name in a usage line, or a sentence about the flag.
 _NO_ARGUMENT = local(
-    r"[-\s]|(?:[A-Z_]+|[a-z]{1,3}|(?:flag|option|argument|parameter)s?|instead|when|with)(?:[\s\].,]|$)"
+    r"[-\s]|(?:[A-Z_]+|[a-z]{1,3}|(?:flag|option|argument|parameter)s?|instead|requires|needs|when|with"
+    r"|[a-z]+ (?:the|an?|is))(?:[\s\].,]|$)"
 )
 
 
@@ -185,6 +187,10 @@ def _paired(data: bytes, site: Site) -> list[Hit]:
         closing = data.find(data[at : at + 1], at + 1, at + 4096)
         # In `{"type": "password", "label": ...}` and `"reset the password", "..."` the two are no pair.
         if site.before.removesuffix(b"#")[-1:] != site.separator[:1] or data[closing + 1 : closing + 2] == b":":
+            return []
+        # Nor are two neighbours in the middle of a list.
+        is_bracketed = _OPENS_PAIR.search(site.before) or _CLOSES_PAIR.match(data, closing + 1)
+        if not (is_bracketed or site.name.startswith(b"--")):
             return []
     elif not _OPENS_CELL.search(site.before):
         return []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from otel_bridge.redaction.judging.extent import read_value
 from otel_bridge.redaction.judging.members import RECORDS, VALUE_NAMES, cued_hits, member_cue
 from otel_bridge.redaction.judging.names import Names
 from otel_bridge.redaction.matching.escapes import decode
@@ -25,7 +26,8 @@ def _rule(name: str, tag: str, reach: int, names: Names, *more_triggers: str) ->
             members = {member: decode(data[first:last]) for member, first, last in spans}
             meter.left -= len(spans)
             for member, first, last in spans:
-                if cue := member_cue(members, member, None, names):
+                # A member that its own name gives away is left to the rules for fields.
+                if not names.role(member) and (cue := member_cue(members, member, None, names)):
                     yield from cued_hits(data, first, last, cue)
             done = max(end, match.end())
 
@@ -65,4 +67,20 @@ def record_rules(names: Names) -> list[Rule]:
 def label_rule(names: Names, ending: str) -> Rule:
     """For an object that has a value, and a string that ends in the pattern `ending`."""
     label = rf"(?i)(?:{ending}|password[ _-]?(?:field|input|box|textbox))[^\w\s{QUOTES}]?{QUOTE}[^\w:=]"
-    return _rule("labelled_member", label, _REACH_OF_A_LABEL, names, rf"\b(?:{VALUE_NAMES}){_ASSIGNS}[{QUOTES}\d{{\[]")
+    return _rule("labelled_member", label, _REACH_OF_A_LABEL, names, rf"(?:{VALUE_NAMES}){_ASSIGNS}[{QUOTES}\d{{\[]")
+
+
+_YAML_LABEL = local(rf"(?:name|key): {QUOTE}?([\w.-]{{1,100}})")
+
+
+def yaml_rule(names: Names) -> Rule:
+    """For an item of a YAML list whose value comes before its name. The other order is a rule of `fields`."""
+    items = searcher(r"- value: (.+)\n(?: +\w+: .*\n){0,3}? +((?:name|key): .+)")
+
+    def find(data: bytes, meter: Meter) -> Iterator[Hit]:
+        for item in meter.matches(items, data):
+            label = _YAML_LABEL.match(item[2])
+            if label and (cue := member_cue({"name": label[1].decode()}, "value", None, names)) and cue.role:
+                yield from read_value(data, item.start(1), cue.role, cue.tie)
+
+    return Rule("value_then_name", ("- value: ",), find, spans_lines=True)

@@ -4,9 +4,10 @@ It knows nothing of the program that printed the text. So it asks more of the wo
 a word whose own label says that it is public.
 """
 
+import sys
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from enum import Enum, auto
+from enum import IntEnum
 from functools import lru_cache
 
 from otel_bridge.redaction import thresholds
@@ -17,9 +18,13 @@ from otel_bridge.redaction.matching.rule import QUOTE, QUOTES, Hit, Meter, Trust
 from otel_bridge.redaction.placeholder import GUESSED
 
 
-class _Expects(Enum):
-    PASSWORD = auto()  # a random word, or one that a person chose
-    KEY = auto()  # a random word
+class _Look(IntEnum):
+    """How plainly a word is a secret by its look alone."""
+
+    NOT = 0
+    CHOSEN = 1  # `harbour4821`, `otter-maple-piano`: only as a password
+    HEX = 2  # as likely a hash or an id
+    STRIKING = 3  # random letters and digits, or `Harbour4821!`
 
 
 _PASSWORD = (
@@ -28,7 +33,7 @@ _PASSWORD = (
 )
 _KEY = (
     r"token|(?:api|access|private|license|licence|master|signing|encryption|auth|app|client)[ _-]?key|_key\b"
-    rf"|bearer|authorization|auth\b|cookie|sessid|{FOREIGN_KEYS}"
+    rf"|bearer|authorization|auth(?:\b|_)|cookie|sessid|{FOREIGN_KEYS}"
 )
 # These come after their secret.
 _BACKWARD = r"password-stdin|passphrase-fd|with-token|sudo -S|chpasswd"
@@ -39,22 +44,24 @@ WORD_TRIGGER = r"[g-zG-Z][a-f!@#$%&*_-]*\d|\d[g-zA-Z]|(?:^|[^0-9A-Za-z])[0-9a-f]
 _cues, _odd_places = searcher(CUE_TRIGGER, groups=False), searcher(WORD_TRIGGER, groups=False)
 _IS_ODD, _IS_PASSWORD, _IS_BACKWARD = local(WORD_TRIGGER), local(f"(?i){_PASSWORD}"), local(f"(?i){_BACKWARD}")
 _BASE64_PART = local(r"[A-Za-z0-9+/]*")
-_NAME_PART = local(r"[\w-]{0,60}")
+_LONGEST_NAME_PART = 60
+_NAME_PART = local(rf"[\w-]{{0,{_LONGEST_NAME_PART}}}")
 _TAG = rf"</?[A-Za-z][\w:-]*(?: (?!value=)[\w:-]+(?:={QUOTE}[^<>{QUOTES}]*{QUOTE}|=[\w-]+)?)* ?/?>"
-_TOKENS = local(
-    rf"{_TAG}|(?P<word>[\w+/$~.@-][\w+/$~.@!#%^*-]*(?:={{1,2}}(?![\w={QUOTES}]))?|[\xc3-\xf4][\x80-\xff]{{3,11}})"
-)
+_WORD = rf"[\w+/$~.@-][\w+/$~.@!#%^*-]*(?:={{1,2}}(?![\w={QUOTES}]))?"
+_LONG_WORDS = local(rf"[\w+/$~.@-][\w+/$~.@!#%^*-]{{{thresholds.SHORTEST_PASSWORD - 1},}}")
+_TOKENS = local(rf"{_TAG}|(?P<word>{_WORD}|[\xc3-\xf4][\x80-\xff]{{3,11}})")
 _HAS_LETTERS = local(r"[A-Za-z\x80-\xff]{2}")
 # The cue has a value of its own, so what stands on later lines is not meant.
 _ANSWERED = local(rf"{QUOTE}?\]?[ \t]*(?::|=(?!=))[ \t]*(?!{QUOTE}[),])[^\s|>]")
 _LABEL = local(
-    rf"([A-Za-z][\w.-]{{0,40}})(?:{QUOTE}?\]? ?(?:=>?|:(?=[ {QUOTES}])) {{0,8}}|( {{1,8}}|:|\())[\[(]?b?{QUOTE}?$"
+    rf"\b([A-Za-z][\w.-]{{0,40}})(?:(?:{QUOTE}\]?|\]|: \w+(?= =))? ?(?:=>?|:(?=[ {QUOTES}])) {{0,8}}|( {{1,8}}|:|\())"
+    rf"[\[(]?b?{QUOTE}?\+?$"
 )
 _PUBLIC = frozenset(
     b"""id ids uuid guid sid kid oid sha hash digest checksum integrity commit revision rev etag md h fingerprint
     thumbprint serial nonce state version public pub user username login account name host hostname server database
     address tx transaction request trace span index tree parent blob object image container branch tag file path url
-    href src require example class rtype type def function import from as new u for cursor""".split()
+    href src require example class rtype type def function import from as u for cursor""".split()
 )
 _BLAND = frozenset(
     b"value values val text data string str s default content parameters params args argv result output stdout".split()
@@ -63,44 +70,63 @@ _PUBLIC_WORD = local(
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|0x[0-9a-fA-F]+|(?:sha\d+|md5|pk|ssh|00)[-_].*"
     r"|(?:cus|acct|org|proj|user|evt|sess|pi|ch|sub|price|prod|fc|rs|i|vol|vpc|sg|subnet|ami)[_-].*|AAAA.*|MII.*"
     # Paths, hosts, files, addresses and percent-encoding
-    r"|//.*|.*/[a-z_.-]{3,}/.*|[a-z_.~-]{0,20}/[a-z].*/.*|.*\.[a-z]{2,}\d?(?:/.*)?|.*%[0-9A-F]{2}.*|.*@v?\d+\.\d.*"
+    r"|//.*|.*/[a-z_.-]{3,}/.*|[a-z_.~-]{0,20}/[a-z].*/.*|.*\.[a-z]{2,}\d?(?:[/#].*)?|.*%[0-9A-F]{2}.*|.*(?:@v?|\d\.)\d+\.\d.*"
 )
 # Names of algorithms and advisories are odd too, but come in short pieces.
 _LONG_RUN, _ONE_CASE = local(r"[A-Za-z0-9]{9}"), local(r"[a-z_-]+|[A-Z_]+\d{0,4}")
+_HEX = local(r"[0-9a-f]+|[0-9A-F]+")
 _HASH = local(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_CODE_GOES_ON = local(r"\(|\s?=|: |\s+as\b")
+# The word is a name in code, or one line of a block of base64 such as a certificate.
+_GOES_ON = local(r"\(|\s?=|: |\s+as\b|(?<=[\w+/]{60})\r?\n[A-Za-z0-9+/]{60}")
 _TEXT_GOES_ON = local(r"[ \t]+[\w(*./]")
 
 
 def nearby_hits(data: bytes, taken: Sequence[Hit], meter: Meter) -> Iterator[Hit]:
     """`taken` is what the other rules found. A cue whose secret they found is spent."""
-    starts = sorted(hit.start for hit in taken)
-    at, odd_at, answered_line_end = 0, -1, 0
+    starts = [*sorted(hit.start for hit in taken), sys.maxsize]
+    answered_line_end = 0
+    for start, end, least in _cues_near_odd_words(data, meter):
+        taken_at = starts[bisect_left(starts, end)]
+        first, limit = max(0, start - thresholds.BYTES_BEFORE_A_CUE), min(taken_at, end + thresholds.BYTES_AFTER_A_CUE)
+        if _ANSWERED.match(data, end):
+            line_end = data.find(b"\n", end, limit)
+            answered_line_end = limit if line_end < 0 else line_end
+        if answered_line_end >= end:
+            first, limit = start, min(limit, answered_line_end)
+        found = _after(data, end, limit, least, taken_at) if _holds(data, end, limit, least) else []
+        if _IS_BACKWARD.search(data, start, end):
+            found += _before(data, first, start, _Look.CHOSEN)
+        elif not found and taken_at > limit and _holds(data, first, start, _Look.STRIKING):
+            found += _before(data, first, start, _Look.STRIKING)
+        yield from found
+
+
+def _cues_near_odd_words(data: bytes, meter: Meter) -> Iterator[tuple[int, int, _Look]]:
+    """Each cue's whole name, and the least that a word must look like to go with it."""
+    at, odd_at = 0, -1
+    # Cues come in crowds, so what lies around them is read once: up to where, and where it last held anything.
+    read_to, held_at = 0, -1
     while cue := meter.next_match(_cues, data, at):
         cue_start, cue_end = cue.span()
+        if odd_at < (earliest := max(0, cue_start - thresholds.BYTES_BEFORE_A_CUE)):
+            if not (odd := _odd_places(data, earliest)):
+                return
+            odd_at = odd.start()
+        if (at := odd_at - thresholds.BYTES_AFTER_A_CUE - _LONGEST_NAME_PART) > cue_end:
+            continue
+        limit = cue_end + _LONGEST_NAME_PART + thresholds.BYTES_AFTER_A_CUE
+        if limit > read_to:
+            first, read_to = max(earliest, read_to), limit + thresholds.BYTES_BEFORE_A_CUE
+            held_at = read_to if _holds(data, first, read_to, _Look.CHOSEN) else held_at
+        if held_at < earliest:
+            at = cue_end
+            continue
         if at := _end_of_encoded(data, cue_start, cue_end):
             continue
         start, at = _whole_name(data, cue_start, cue_end)
-        end = at
-        if _IS_BACKWARD.search(data, start, end):
-            yield from _before(data, start)
-        if odd_at < end:
-            if not (odd := _odd_places(data, end)):
-                return
-            odd_at = odd.start()
-        limit = end + thresholds.BYTES_AFTER_A_CUE
-        if odd_at >= limit:
-            at = max(at, odd_at - thresholds.BYTES_AFTER_A_CUE - thresholds.JUDGED_BYTES // 4)
-        elif expects := _expects(data[start:end], cue_end - start):
-            if (following := bisect_left(starts, end)) < len(starts):
-                limit = min(limit, starts[following])
-            if _ANSWERED.match(data, end):
-                answered_line_end = data.find(b"\n", end, limit)
-            if answered_line_end >= end:
-                limit = min(limit, answered_line_end)
-            if odd_at < limit:
-                meter.left -= 1
-                yield from _after(data, end, limit, expects, starts[following] if following < len(starts) else -1)
+        least = _least_look(data[start:at], cue_end - start)
+        if least and not _after_a_public_word(data, start, at):
+            yield start, at, least
 
 
 def _end_of_encoded(data: bytes, start: int, end: int) -> int:
@@ -108,78 +134,120 @@ def _end_of_encoded(data: bytes, start: int, end: int) -> int:
     left = _BASE64_PART.match(data[max(0, start - thresholds.SHORTEST_KEY) : start][::-1])
     right = _BASE64_PART.match(data, end, end + thresholds.SHORTEST_KEY)
     around = left[0][::-1] + right[0] if left and right else b""
-    rest = _BASE64_PART.match(data, end) if len(around) >= thresholds.SHORTEST_KEY and is_random(around) else None
+    is_unbroken = len(around) == 2 * thresholds.SHORTEST_KEY and around.isalnum()
+    is_encoded = is_unbroken or (len(around) >= thresholds.SHORTEST_KEY and is_random(around))
+    rest = _BASE64_PART.match(data, end) if is_encoded else None
     return rest.end() if rest else 0
 
 
 def _whole_name(data: bytes, start: int, end: int) -> tuple[int, int]:
-    left, right = _NAME_PART.match(data[max(0, start - 60) : start][::-1]), _NAME_PART.match(data, end)
+    left, right = _NAME_PART.match(data[max(0, start - _LONGEST_NAME_PART) : start][::-1]), _NAME_PART.match(data, end)
     return start - (left.end() if left else 0), right.end() if right else end
 
 
+def _after_a_public_word(data: bytes, start: int, end: int) -> bool:
+    """In prose the word before belongs to the name: "page token"."""
+    words = data[max(0, start - thresholds.SHORTEST_KEY) : end]
+    return data[start - 1 : start] == b" " and is_not_credential(words.decode(errors="replace"))
+
+
 @lru_cache(4096)
-def _expects(name: bytes, cue_end: int) -> _Expects | None:
-    """Nothing, if the rest of the name says that it is about a secret, and holds none."""
+def _least_look(name: bytes, cue_end: int) -> _Look | None:
+    """None, if the rest of the name says that it is about a secret, and holds none."""
     rest, text = name[cue_end:].removeprefix(b"s"), name.decode(errors="replace")
     if rest[:1].islower() or rest.startswith(b"--") or describes(rest.decode(errors="replace")):
         return None
     if is_not_credential(text):
         return None
-    return _Expects.PASSWORD if _IS_PASSWORD.search(name) else _Expects.KEY
+    return _Look.CHOSEN if _IS_PASSWORD.search(name) else _Look.HEX
+
+
+def _core(word: bytes) -> bytes:
+    """Without the marks of the sentence or the diff around it."""
+    return word.lstrip(b"+-.").removesuffix(b"+").rstrip(b".*")
+
+
+@lru_cache(16384)
+def _look(written: bytes) -> _Look:
+    # Programs shorten a long value in its middle.
+    word = _core(written[: thresholds.JUDGED_BYTES]).replace(b"...", b"")
+    if len(word) < thresholds.SHORTEST_PASSWORD or not _IS_ODD.search(word) or _PUBLIC_WORD.fullmatch(word):
+        return _Look.NOT
+    if grade(word) is Grade.RANDOM and _LONG_RUN.search(word) and not _ONE_CASE.fullmatch(word):
+        return _Look.HEX if _HEX.fullmatch(word) else _Look.STRIKING
+    if is_chosen(word):
+        return _Look.STRIKING if word[:1].isupper() and word[-1] in b"!@#$%*" else _Look.CHOSEN
+    is_generated = len(word) >= thresholds.SHORTEST_GENERATED and word.isalnum() and not _ONE_CASE.fullmatch(word)
+    if (is_generated and is_random(word) and grade(word) >= Grade.MIXED) or is_passphrase(word):
+        return _Look.CHOSEN
+    return _Look.NOT
+
+
+def _holds(data: bytes, start: int, end: int, least: _Look) -> bool:
+    """A quick test that spares most cues the reading word by word."""
+    words = _LONG_WORDS.findall(data, start, end + thresholds.SPELLED_BYTES)
+    return max(map(_look, words), default=_Look.NOT) >= least
 
 
 def _words(data: bytes, start: int, limit: int) -> Iterator[tuple[int, int]]:
-    """The words that start before `limit`, without the marks of the sentence or the diff around them."""
+    """The words that start before `limit`."""
     for token in _TOKENS.finditer(data, start, limit + thresholds.LONGEST_SWEPT):
         if token.start() >= limit:
             return
-        if (word := token["word"]) and (core := word.lstrip(b"+-.")):
-            first = token.end() - len(core)
-            yield first, first + len(core.removesuffix(b"+").rstrip(b".*") or core)
+        if (word := token["word"]) and (core := _core(word)):
+            first = token.start() + word.find(core)
+            yield first, first + len(core)
 
 
-def _after(data: bytes, cue_end: int, limit: int, expects: _Expects, taken_at: int) -> list[Hit]:
+def _after(data: bytes, cue_end: int, limit: int, least: _Look, taken_at: int) -> list[Hit]:
     found: list[Hit] = []
     distance = 0
     for start, end in _words(data, cue_end, limit + 1):
-        if end > taken_at >= 0:
+        if end > taken_at:
             is_another_cues = found and _cues(data[found[-1].end : start], 0)
             return found if is_another_cues else []
-        if _could_be_secret(data, start, end, expects, distance):
+        needed = least if distance <= thresholds.WORDS_AFTER_A_CUE else _Look.STRIKING
+        if _could_be_secret(data, start, end, needed, distance):
             is_firm = distance <= (thresholds.WORDS_AFTER_A_FIRM_CUE if is_random(data[start:end]) else 0)
             found.append(Hit(start, end, GUESSED, trust=Trust.CUED if is_firm else Trust.GUESSED))
-        elif _HAS_LETTERS.search(data, start, end) and (distance := distance + 1) > thresholds.WORDS_AFTER_A_CUE:
-            break
+        elif _HAS_LETTERS.search(data, start, end):
+            distance += 1
+            if distance > thresholds.WORDS_BEFORE_A_STRIKING_WORD:
+                break
     return found
 
 
-def _before(data: bytes, cue_start: int) -> Iterator[Hit]:
-    first = max(0, cue_start - thresholds.BYTES_BEFORE_A_CUE)
-    for start, end in _words(data, first, cue_start):
-        if (start > first or not first) and _could_be_secret(data, start, end, _Expects.PASSWORD, 0):
-            yield Hit(start, end, GUESSED)
+def _before(data: bytes, first: int, cue_start: int, least: _Look) -> list[Hit]:
+    """A cue that is made to follow its secret is firm."""
+    trust, distance = (Trust.CUED, 0) if least is _Look.CHOSEN else (Trust.GUESSED, thresholds.WORDS_AFTER_A_CUE)
+    return [
+        Hit(start, end, GUESSED, trust=trust)
+        for start, end in _words(data, first, cue_start)
+        if (start > first or not first) and end <= cue_start and _could_be_secret(data, start, end, least, distance)
+    ]
 
 
-def _could_be_secret(data: bytes, start: int, end: int, expects: _Expects, distance: int) -> bool:
-    # Programs shorten a long value in its middle.
-    word = data[start:end].replace(b"...", b"")
-    if len(word) < thresholds.SHORTEST_PASSWORD or not _IS_ODD.search(word) or _PUBLIC_WORD.fullmatch(word, 0, 400):
+def _could_be_secret(data: bytes, start: int, end: int, least: _Look, distance: int) -> bool:
+    if _look(word := data[start : min(end, start + thresholds.JUDGED_BYTES)]) < least:
         return False
-    if _CODE_GOES_ON.match(data, end) or data.endswith((b"#", b"\\", b"%", b"&"), 0, start):
+    if _GOES_ON.match(data, end) or data.endswith((b"#", b"\\", b"%", b"&"), 0, start):
         return False
-    if (label := _label(data, start)) in _PUBLIC:
+    if is_passphrase(word) and _is_one_of_a_family(data, start, end):
         return False
-    if _HASH.fullmatch(word) and (distance > thresholds.WORDS_AFTER_A_FIRM_CUE or _TEXT_GOES_ON.match(data, end)):
+    is_close = distance <= thresholds.WORDS_AFTER_A_FIRM_CUE
+    if _HASH.fullmatch(word) and (not is_close or _TEXT_GOES_ON.match(data, end)):
         return False
-    # A label of its own, if it is not the cue's next word, names something else.
-    if label and label not in _BLAND and distance > 1:
-        return False
-    if grade(word) is Grade.RANDOM and _LONG_RUN.search(word) and not _ONE_CASE.fullmatch(word):
-        return True
-    if expects is _Expects.KEY:
-        return False
-    is_generated = len(word) >= thresholds.SHORTEST_GENERATED and word.isalnum() and not _ONE_CASE.fullmatch(word)
-    return (is_generated and is_random(word) and grade(word) >= Grade.MIXED) or is_chosen(word) or is_passphrase(word)
+    # Farther from the cue, a word with a label of its own is something else.
+    label = _label(data, start)
+    return label not in _PUBLIC and (is_close or not label or label in _BLAND)
+
+
+def _is_one_of_a_family(data: bytes, start: int, end: int) -> bool:
+    """Names of packages, classes and options share their words with their neighbours, and a passphrase doesn't."""
+    word, reach = data[start:end], thresholds.BYTES_BEFORE_A_CUE
+    around = data[max(0, start - reach) : end + reach].replace(word, b" ")
+    words = words_of(word)
+    return len(set(words)) < len(words) or not set(words).isdisjoint(words_of(around))
 
 
 def _label(data: bytes, start: int) -> bytes:

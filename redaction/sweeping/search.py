@@ -12,7 +12,7 @@ from otel_bridge.redaction.matching.escapes import TAG_OFFSET, encode
 from otel_bridge.redaction.matching.rule import gate, literal
 from otel_bridge.redaction.placeholder import PLACEHOLDER, SWEPT, Fingerprinter
 from otel_bridge.redaction.sweeping.encodings import ENCODED, HEX, PLAIN, Encoding
-from otel_bridge.redaction.sweeping.secret import Reach, Secret
+from otel_bridge.redaction.sweeping.secret import FreshSecret, Reach, Secret
 from otel_bridge.redaction.thresholds import (
     COST_OF_A_HASH,
     COST_OF_DECODING,
@@ -63,9 +63,10 @@ class Search:
     def _leads(self) -> dict[str, list[_Lead]]:
         lengths: dict[tuple[str, Encoding], set[int]] = {}
         for secret in self._all:
+            prefix = secret.text[:SHORTEST_SWEPT] if isinstance(secret, FreshSecret) else secret.prefix
             is_telling = secret.length >= SHORTEST_SWEPT and secret.reach != Reach.TIED
             for encoding in (PLAIN, *ENCODED) if is_telling else (PLAIN,):
-                lengths.setdefault((secret.prefix, encoding), set()).add(secret.length)
+                lengths.setdefault((prefix, encoding), set()).add(secret.length)
         leads: dict[str, list[_Lead]] = {}
         for (prefix, encoding), found in lengths.items():
             lead = _Lead(prefix, encoding, sorted(found, reverse=True), sum(found) + COST_OF_A_HASH * len(found))

@@ -37,8 +37,8 @@ class Secret(NamedTuple):
 class FreshSecret(Secret):
     """A secret in the memory of the process that has just read it.
 
-    Its text is no field, so it is not compared, printed or stored. It serves only to find a copy of which an earlier
-    sweep has masked a part.
+    Its text is no field, so it is not compared, printed or stored. It makes the first search quicker, and finds a
+    copy of which an earlier sweep has masked a part.
     """
 
     text: str

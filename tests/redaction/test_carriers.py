@@ -226,6 +226,10 @@ CAUGHT = [
     f"migrate -u app -P {W} --db shop",
     f"fill(value='{W}', selector='#password')",
     "{\n  d: '«<a43>»',\n  x: '<a43>',\n  kty: 'OKP'\n}",
+    "- value: «swordfish»\n  name: DB_PASSWORD\n- value: harbour\n  name: MODE",
+    '[{"option_name": "mail_password", "option_value": "«swordfish»"}]',
+    "app.test\tFALSE\t/\tTRUE\t0\tsid\t«<a32>»\n",
+    "1 LOAD_CONST ('«<a24>»')\n2 STORE_NAME (password)",
     # Decoration
     "k.pem:1:-----BEGIN EC PRIVATE KEY-----\nk.pem:2:«<b64>»\nk.pem:3:«<b10>==»\nk.pem:4:-----END EC PRIVATE KEY-----",
     "12:00:01 [app] -----BEGIN PRIVATE KEY-----\n12:00:01 [app] «<b64>»\n12:00:02 [app] «<b64>»\n12:00:02 [app] ok",
@@ -249,6 +253,12 @@ CAUGHT = [
     "  1\t-----BEGIN PRIVATE KEY-----\n  2\t«<b64>»\n  3\t«<b64>»\n  4\t-----END PRIVATE KEY-----",
 ]
 LEFT = [
+    ' "cargo-credential",\n "cargo-credential-macos-keychain",\n "cargo-platform",',
+    "Deletes the surface identified by 'surfaceId'. See [`registry.token`]: config.md#registrytoken",
+    "let W=({accessToken:e})=>{let[f,h]=(0,l.useState)(!1);return{apiKey:u=null}=a,x.password=o.slice(x+1)}",
+    "let password = crypto::hmac_sign(&data.sk, &fields);\nAccount{Password: b64Pwd, Name: n}",
+    'deps = [\n "rmpv",\n "rpassword",\n "rustls 0.23.43",\n "semver",\n]',
+    "Items remaining: 0\nNext page token: <a25>",
     "Fix the password reset\n\ncommit <h40>\nAuthor: ana",
     "<h40> Rotate the token\n<h40> Add a password field",
     "golang.org/x/oauth2/token v0.1.0 h1:<b43>=",

@@ -57,6 +57,7 @@ MEMBERS = [
     *[
         ("name", "DB_PASSWORD"),
         ("name", "region"),
+        ("option_name", "smtp_pass"),
         ("Key", "api_key"),
         ("label", "Password"),
         ("selector", "#password"),
@@ -77,6 +78,7 @@ NAMES = [
     "Cookie",
     "pin",
     "0",
+    "option_value",
     "to",
     TOKEN,
 ]
@@ -379,3 +381,10 @@ def test_the_manual_runs(tmp_path, monkeypatch, capsys):
     (tmp_path / "known-secrets.txt").write_text("marlin")
     section = yaml.safe_load(blocks["yaml"])["processors"]["redaction"]
     assert RedactionSettings(**section).model_fields_set == set(RedactionSettings.model_fields)
+
+
+def test_the_manual_shows_what_a_mask_leaves():
+    manual = (Path(__file__).parents[2] / "docs" / "redaction.md").read_text(encoding="utf-8")
+    rows = re.findall(r"\| `(.+)` \| `(.*█.*)` \|", manual)
+    assert rows
+    assert [(text, masked(redact(text))) for text, _ in rows] == rows

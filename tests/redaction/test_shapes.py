@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from otel_bridge.redaction import placeholders
+from otel_bridge.redaction.gate import built_in_rules
 from otel_bridge.redaction.rules.shapes import SHAPES, SHORTEST_SHAPE
 from tests.redaction.fakes import b64, fill, masked, redact
 
@@ -173,6 +174,11 @@ CARRIERS = {
     "nested_json": lambda text: json.dumps([json.dumps([json.dumps([f"\t{text}"])])]),
     "colours": lambda text: f"\x1b[32m{text}\x1b[0m",
 }
+
+
+def test_every_rule_has_a_name_of_its_own():
+    names = [rule.name for rule in built_in_rules()]
+    assert len(set(names)) == len(names) > len(SHAPES)
 
 
 def test_every_shape_has_a_sample():
