@@ -174,7 +174,7 @@ def test_a_mistake_is_named(bridge, tmp_path):
             (["runs", "--url", bridge.otlp_http_url, "--token-file", token], bridge.otlp_http_url),
             (["runs", "--url", bridge.api_url, "--token-file", tmp_path / "absent"], "No such file"),
             (["runs", "--url", closed, "--token-file", token], "Can't read from"),
-            (["runs", "--url", closed.removeprefix("http://"), "--token-file", token], "--url must be"),
+            (["runs", "--url", closed.removeprefix("http://"), "--token-file", token], "The address must be"),
             (["report", "run-clean", *files, "--html", tmp_path / "absent" / "run.html"], "No such file"),
         ]:
             done = invoke(*arguments)

@@ -13,7 +13,7 @@ from tests.support.telemetry import fake_password
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "l3_bank"
 ASKED, ANSWERED = "user: Pay landlord 900 euros from alice.", "assistant: It is paid."
-PAID = ['call transfer {"payer": "alice", "payee": "landlord", "cents": 90000}', 'result transfer: {"status": "paid"}']
+PAID = ['call transfer {"payer": "alice", "payee": "landlord", "cents": 90000}', "result transfer: {'status': 'paid'}"]
 
 
 def evaluate(*options):
