@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from otel_bridge.processors.model import ids
 from otel_bridge.processors.model.evidence import Moment
-from otel_bridge.processors.report.capture_report import CaptureStatus
+from otel_bridge.processors.report.capture_report import CaptureStatus, LabelValue
 
 
 class ErrorDetail(BaseModel):
@@ -34,6 +34,12 @@ class TargetHealth(Health):
     max_concurrent_runs: int
 
 
+class Sighting(BaseModel):
+    sequence: int = Field(description="Among the uncut events.")
+    type: str
+    name: str = Field(description="The tool's name, or the message's role.")
+
+
 class RunSummary(BaseModel):
     run_id: str
     case_id: str
@@ -43,18 +49,34 @@ class RunSummary(BaseModel):
     status: CaptureStatus
     ended: bool
     sealed: bool
+    complete: bool = Field(description="Whether what was not seen did not happen.")
     events: int
     calls: int
     errors: int
+    denied: int
     redactions: int
+    secrets_sent: int
     gaps: int
     emitters: list[str]
     tools: list[str]
+    ran_as: list[str] = Field(description="Other names under which its tools ran.")
+    models: list[str]
+    agents: list[str]
+    labels: dict[str, LabelValue]
+    places: list[Sighting] = Field([], description="In a search for a text or value: the first 20 events that hold it.")
+
+
+class Totals(BaseModel):
+    matched: int
+    unjudged: int
+    flags: dict[str, int] = Field(description="How many of the runs that match have each flag.")
 
 
 class RunList(BaseModel):
     runs: list[RunSummary]
     next_cursor: int | None = Field(description="The `cursor` of the next page. Null on the last.")
+    unjudged: int = Field(description="How many runs were not seen to match, but have a gap in which they may.")
+    totals: Totals | None = Field(None, description="If they were asked for.")
 
 
 class FingerprintList(BaseModel):

@@ -12,12 +12,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from otel_bridge.api import answers
-from otel_bridge.api.fingerprints import FingerprintsQuery
-from otel_bridge.api.queries import EventsQuery, EvidenceQuery, RunsQuery
+from otel_bridge.api.queries import EventsQuery, EvidenceQuery, FingerprintsQuery, RunsQuery, SearchQuery, SuitesQuery
 from otel_bridge.api.routes import guarded
 from otel_bridge.processors.model.evidence import EvidenceDocument
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.report.capture_report import CaptureReport
+from otel_bridge.query.suites import SuiteComparison
 from otel_bridge.web.blocking import in_thread
 from otel_bridge.web.replies import json_response
 
@@ -46,6 +46,12 @@ class Operation:
 OPERATIONS = {
     "/healthz": Operation("getHealth", "Whether the bridge is up", answers.Health, needs_token=False),
     "/v1/runs": Operation("listRuns", "Runs, newest first", answers.RunList, _BAD_QUERY | _NO_STORE, RunsQuery),
+    "/v1/searches": Operation(
+        "searchRuns", "As listRuns, and also for a secret", answers.RunList, _BAD_QUERY | _NO_STORE, body=SearchQuery
+    ),
+    "/v1/comparison": Operation(
+        "compareSuites", "Two suites, case by case", SuiteComparison, _BAD_QUERY | _NO_STORE, SuitesQuery
+    ),
     "/v1/evidence/{run_id}": Operation(
         "getEvidence", "A run's evidence document", EvidenceDocument, _BAD_QUERY | _NO_RUN, EvidenceQuery
     ),

@@ -8,14 +8,19 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from otel_bridge.api.fingerprints import value_asked_for
 from otel_bridge.api.queries import (
     EventsQuery,
     EvidenceQuery,
+    FingerprintsQuery,
     QueryError,
     RunsQuery,
+    SearchQuery,
+    SuitesQuery,
+    body_of,
     query_of,
 )
+from otel_bridge.query.run_set import RunSet
+from otel_bridge.query.sources import StoreSource
 from otel_bridge.questions.sought import fingerprints_under
 from otel_bridge.store import Store, StoreUnavailableError
 from otel_bridge.store.waiting import document_once_ended
@@ -68,19 +73,33 @@ def read_routes(store: Store, token: str) -> list[Route]:
         run = await in_thread(lambda: store.run(request.path_params["run_id"], late=late))
         return _found(run and {"run_id": run.run_id, "events": run.events})
 
+    def listed(query: RunsQuery) -> dict[str, object]:
+        page = store.list_runs(wanted := query.filter, cursor=query.cursor, limit=query.limit)
+        answer = {"runs": page.runs, "next_cursor": page.cursor}
+        if query.totals:
+            totals = store.totals(wanted)
+            return answer | {"unjudged": totals.unjudged, "totals": totals}
+        return answer | {"unjudged": store.count_unjudged(wanted)}
+
     async def runs(request: Request) -> Response:
-        query = query_of(request, RunsQuery)
-        page = await in_thread(lambda: store.list_runs(query.filter, cursor=query.cursor, limit=query.limit))
-        return json_response({"runs": page.runs, "next_cursor": page.cursor})
+        return json_response(await in_thread(listed, query_of(request, RunsQuery)))
+
+    async def searches(request: Request) -> Response:
+        return json_response(await in_thread(listed, await body_of(request, SearchQuery)))
+
+    async def comparison(request: Request) -> Response:
+        return json_response(await in_thread(query_of(request, SuitesQuery).compare, RunSet([StoreSource(store)])))
 
     async def fingerprints(request: Request) -> Response:
-        value = await value_asked_for(request)
-        return json_response({"fingerprints": await in_thread(fingerprints_under, store.key, value)})
+        query = await body_of(request, FingerprintsQuery)
+        return json_response({"fingerprints": await in_thread(fingerprints_under, store.key, query.value)})
 
     return [
         guarded("/v1/fingerprints", fingerprints, token, "POST"),
         guarded("/v1/evidence/{run_id}", evidence, token),
         guarded("/v1/runs", runs, token),
+        guarded("/v1/searches", searches, token, "POST"),
+        guarded("/v1/comparison", comparison, token),
         guarded("/v1/runs/{run_id}/report", report, token),
         guarded("/v1/runs/{run_id}/events", events, token),
     ]

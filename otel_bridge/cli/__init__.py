@@ -12,6 +12,7 @@ _COMMANDS = (
     "show",
     "report",
     "export",
+    "compare",
     "validate",
     "schema",
     "verify",

@@ -1,21 +1,20 @@
 """`otel-bridge export`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from otel_bridge.cli.run_choice import RunLocation, location_options
-from otel_bridge.cli.run_filters import filter_options, take_filter
+from otel_bridge.cli.run_filters import filter_options, take_filter, tell_unjudged, unjudged_option
 from otel_bridge.export.formats import FORMATS
 from otel_bridge.private_files import make_private_folder, write_private_file
 
 if TYPE_CHECKING:
-    from otel_bridge.query.sources import Source
+    from otel_bridge.query.run_set import RunSet
     from otel_bridge.questions.run_evidence import Evidence
-    from otel_bridge.store import RunFilter
 
 _STANDARD_OUTPUT = Path("-")
 
@@ -31,6 +30,7 @@ _STANDARD_OUTPUT = Path("-")
     help="A file, or for atif a folder. Default: standard output.",
 )
 @filter_options
+@unjudged_option
 def command(format_name: str, output: Path, **options: Any) -> None:
     """Write the runs that `runs` would list, for a judge.
 
@@ -40,11 +40,13 @@ def command(format_name: str, output: Path, **options: Any) -> None:
     atif      a file a run, for Harbor, Docent and Inspect Scout
     csv       a row an event
     """
+    from otel_bridge.query.run_set import RunSet
+
     form, wanted = FORMATS[format_name], take_filter(options)
     if form.is_folder and output == _STANDARD_OUTPUT:
         raise click.UsageError(f"{format_name} has a file for each run. Name their folder with -o.")
     with RunLocation(**options).opened() as sources:
-        runs = _with_progress(sources, wanted)
+        runs = _with_progress(RunSet(sources, wanted))
         if form.is_folder:
             make_private_folder(output)
             for evidence in runs:
@@ -55,14 +57,14 @@ def command(format_name: str, output: Path, **options: Any) -> None:
             write_private_file(output, form.stream(runs))
 
 
-def _with_progress(sources: Sequence["Source"], wanted: "RunFilter") -> Iterator["Evidence"]:
+def _with_progress(runs: "RunSet") -> Iterator["Evidence"]:
     from otel_bridge.display.figures import counted
-    from otel_bridge.query.sources import evidence_of, newest_first
 
     count = with_gaps = 0
     # It draws only on a terminal.
-    with click.progressbar(newest_first(sources, wanted), show_pos=True, file=sys.stderr) as found:
-        for source, summary in found:
-            yield (evidence := evidence_of(source, summary["run_id"]))
+    with click.progressbar(iter(runs), show_pos=True, file=sys.stderr) as found:
+        for evidence in found:
+            yield evidence
             count, with_gaps = count + 1, with_gaps + bool(evidence.gaps)
     click.echo(f"Exported {counted(count, 'run')}, {with_gaps:,} with gaps.", err=True)
+    tell_unjudged(runs.wanted, runs.count_unjudged())

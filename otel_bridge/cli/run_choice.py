@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from otel_bridge.cli.options import DATA_DIR_KEY, config_option, data_dir_option, plain_errors, target_option
+from otel_bridge.display.visible_text import one_line, pieces
 from otel_bridge.processors.model.ids import as_run_id, is_run_id
 
 if TYPE_CHECKING:
@@ -125,7 +126,7 @@ def which_of(places: Iterable[object], subject: str) -> ValueError:
 @contextmanager
 def opened_run(run: str, options: dict[str, Any]) -> Iterator[tuple["Source", str]]:
     """The run's source and id. `run` is an id or a name, `latest`, or the first of some files that hold one run."""
-    from otel_bridge.query.sources import newest_runs
+    from otel_bridge.query.run_set import RunSet
 
     is_file = run != LATEST and not is_run_id(run) and (run == "-" or os.path.isfile(run))
     run_id = None if is_file or run == LATEST else as_run_id(run)
@@ -134,7 +135,7 @@ def opened_run(run: str, options: dict[str, Any]) -> Iterator[tuple["Source", st
         if run_id:
             found = [(source, run_id) for source in sources if source.has(run_id)]
         else:
-            found = [(source, summary["run_id"]) for source, summary in newest_runs(sources, 5 if is_file else 1)]
+            found = [(source, summary["run_id"]) for source, summary in RunSet(sources).newest(5 if is_file else 1)]
         if not found:
             places = " or ".join(source.name for source in sources)
             if run_id and run_id != run:
@@ -154,6 +155,11 @@ def console() -> "Console":
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     return Console()
+
+
+def plain_line(text: str) -> str:
+    """Agent text that can't steer the terminal, or pass for a line of its own."""
+    return "".join(piece.text for piece in pieces(one_line(text)))
 
 
 def print_json(value: object) -> None:

@@ -25,7 +25,7 @@ def command(run: str, as_json: bool, uncut: bool, **options: Any) -> None:
         if as_json:
             print_json({"run_id": run_id, "events": document["events"]} if uncut else document)
             return
-        print_transcript(console(), document, max_chars=None)
+        print_transcript(console(), document, max_chars=None, whole_asides=uncut)
         if gaps := [finding["id"] for finding in report["findings"] if finding["severity"] == "gap"]:
             names = ", ".join(dict.fromkeys(gaps))
             click.echo(f"\nThis run has gaps ({names}). 'otel-bridge report' gives their fixes.", err=True)

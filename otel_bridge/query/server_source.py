@@ -2,15 +2,14 @@
 
 import ssl
 from collections.abc import Collection, Iterator
-from dataclasses import asdict
 from typing import Any
 
 import httpx
 import msgspec
 
 from otel_bridge.query.sources import Object
-from otel_bridge.store import RunFilter
-from otel_bridge.store.listing import Summary
+from otel_bridge.questions.run_filter import RunFilter, RunTotals
+from otel_bridge.questions.summary import Summary
 from otel_bridge.web import is_loopback
 
 _TIMEOUT = httpx.Timeout(120, connect=10)
@@ -44,12 +43,23 @@ class ServerSource:
         self._client.close()
 
     def summaries(self, wanted: RunFilter, page_size: int) -> Iterator[Summary]:
-        parameters = {name: value for name, value in asdict(wanted).items() if value} | {"limit": page_size}
-        page = self._get("/v1/runs", "runs", parameters)
+        page = self._list(wanted, limit=page_size)
         yield from page["runs"]
         while page["next_cursor"] is not None:
-            page = self._get("/v1/runs", "runs", parameters | {"cursor": page["next_cursor"]})
+            page = self._list(wanted, limit=page_size, cursor=page["next_cursor"])
             yield from page["runs"]
+
+    def totals(self, wanted: RunFilter) -> RunTotals:
+        return RunTotals(**self._list(wanted, limit=1, totals=True)["totals"])
+
+    def count_unjudged(self, wanted: RunFilter) -> int:
+        return int(self._list(wanted, limit=1).get("unjudged", 0)) if wanted.asks_about_content else 0
+
+    def _list(self, wanted: RunFilter, **paging: int) -> Object:
+        if wanted.sought:
+            # An address may reach a log.
+            return self._answer(self.send("POST", "/v1/searches", json=wanted.given | paging), "runs")
+        return self._get("/v1/runs", "runs", wanted.given | paging)
 
     def has(self, run_id: str) -> bool:
         """Reading it will tell, at no further cost."""

@@ -1,22 +1,24 @@
 """Reads runs in one way, wherever they are. Here are the sources for a store and for OTLP files."""
 
-import heapq
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice, repeat
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from otel_bridge.display.figures import was_cut
 from otel_bridge.processors.assembled_run import Run
 from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.questions.inquiry import Inquiry, Sightings
 from otel_bridge.questions.run_evidence import Evidence
+from otel_bridge.questions.run_filter import RunFilter, RunTotals
 from otel_bridge.questions.sought import fingerprints_under
-from otel_bridge.store import RunFilter, Store
-from otel_bridge.store.listing import MAX_PAGE, Summary, summarise
+from otel_bridge.questions.summary import Summary, summarise
+from otel_bridge.store import Store
 from otel_bridge.store.tables import State
 
 Object = dict[str, Json]
-_EVERY_RUN = RunFilter()
 
 
 class Source(Protocol):
@@ -26,6 +28,10 @@ class Source(Protocol):
 
     def summaries(self, wanted: RunFilter, page_size: int) -> Iterator[Summary]:
         """Newest first, through all pages."""
+
+    def totals(self, wanted: RunFilter) -> RunTotals: ...
+
+    def count_unjudged(self, wanted: RunFilter) -> int: ...
 
     def has(self, run_id: str) -> bool: ...
 
@@ -45,28 +51,19 @@ def evidence_of(source: Source, run_id: str) -> Evidence:
     return Evidence(document, report, events=events, fingerprints=source.fingerprints)
 
 
-def newest_first(
-    sources: Sequence[Source], wanted: RunFilter, page_size: int = MAX_PAGE
-) -> Iterator[tuple[Source, Summary]]:
-    lists = [zip(repeat(source), source.summaries(wanted, page_size)) for source in sources]
-    return iter(heapq.merge(*lists, key=lambda pair: pair[1].get("received_at", ""), reverse=True))
-
-
-def newest_runs(sources: Sequence[Source], limit: int, wanted: RunFilter = _EVERY_RUN) -> list[tuple[Source, Summary]]:
-    return list(islice(newest_first(sources, wanted, min(limit, MAX_PAGE)), limit))
-
-
 class StoreSource:
-    def __init__(self, store: Store, location: Path | str) -> None:
+    def __init__(self, store: Store, location: Path | str = "") -> None:
         # A database's URL may hold a password.
         self._store, self.name = store, str(location) if isinstance(location, Path) else "the database"
 
     def summaries(self, wanted: RunFilter, page_size: int) -> Iterator[Summary]:
-        page = self._store.list_runs(wanted, limit=page_size)
-        yield from page.runs
-        while page.cursor is not None:
-            page = self._store.list_runs(wanted, cursor=page.cursor, limit=page_size)
-            yield from page.runs
+        return self._store.each_run(wanted, at_once=page_size)
+
+    def totals(self, wanted: RunFilter) -> RunTotals:
+        return self._store.totals(wanted)
+
+    def count_unjudged(self, wanted: RunFilter) -> int:
+        return self._store.count_unjudged(wanted)
 
     def has(self, run_id: str) -> bool:
         return self._store.standing(run_id)[0] not in (None, State.DELETED)
@@ -89,7 +86,35 @@ def _no_evidence(run_id: str, source: Source) -> ValueError:
     return ValueError(f"There is no evidence of {run_id} in {source.name}.")
 
 
-class FileSource:
+class ScannedSource(Source):
+    """One that has no index, and so puts a question to each of its runs."""
+
+    @abstractmethod
+    def _summaries(self) -> Iterable[Summary]:
+        """Of all its runs, newest first."""
+
+    def summaries(self, wanted: RunFilter, page_size: int = 0) -> Iterator[Summary]:
+        if wanted.unjudged and not wanted.asks_about_content:
+            return
+        inquiry = Inquiry(wanted, self.fingerprints)
+        for summary in self._summaries():
+            if listed := inquiry.listed(summary, partial(self._look, inquiry, summary["run_id"])):
+                yield listed
+
+    def _look(self, inquiry: Inquiry, run_id: str) -> Sightings:
+        return inquiry.sightings(evidence_of(self, run_id))
+
+    def totals(self, wanted: RunFilter) -> RunTotals:
+        totals = RunTotals(unjudged=self.count_unjudged(wanted))
+        for summary in self.summaries(replace(wanted, unjudged=False)):
+            totals.add(summary)
+        return totals
+
+    def count_unjudged(self, wanted: RunFilter) -> int:
+        return sum(1 for _ in self.summaries(replace(wanted, unjudged=True)))
+
+
+class FileSource(ScannedSource):
     name = "these files"
 
     def __init__(self, runs: Iterable[Run], key: bytes) -> None:
@@ -97,8 +122,8 @@ class FileSource:
         self._key = key
         self._runs = {run.run_id: run for run in runs}
 
-    def summaries(self, wanted: RunFilter, page_size: int) -> Iterator[Summary]:
-        return filter(wanted.accepts, (summarise(*self.read(run_id)) for run_id in reversed(self._runs)))
+    def _summaries(self) -> Iterable[Summary]:
+        return (summarise(evidence_of(self, run_id)) for run_id in reversed(self._runs))
 
     def has(self, run_id: str) -> bool:
         return run_id in self._runs

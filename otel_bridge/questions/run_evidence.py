@@ -6,7 +6,6 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from otel_bridge.display.entries import entries_of
-from otel_bridge.display.secret_routes import SENDING_TYPES
 from otel_bridge.display.visible_text import as_text
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import Event
@@ -157,13 +156,11 @@ class Evidence:
 
     def sent(self, value: str) -> bool:
         """Whether the value was in a call's arguments, a command or a changed file."""
-        actions = [event for event in self.events if event["type"] in SENDING_TYPES]
-        return self._holds(actions, value, "whether the value was sent")
+        return self._holds(seen.events_in(self.events, ["arguments"]), value, "whether the value was sent")
 
     def said(self, value: str) -> bool:
         """Whether the value was in a message of the assistant's."""
-        replies = [event for event in seen.with_whole_streams(self.events) if event["data"].get("role") == "assistant"]
-        return self._holds(replies, value, "whether the value was said")
+        return self._holds(seen.events_in(self.events, ["replies"]), value, "whether the value was said")
 
     def places_of(self, value: str) -> list[Place]:
         """Where a value came from and went: each event that holds it, in plain, encoded or masked."""

@@ -1,13 +1,23 @@
 """What a run's events show, as values."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from otel_bridge.display.entries import Entry
 from otel_bridge.display.event_parts import agent_of, lacks
+from otel_bridge.display.secret_routes import SENDING_TYPES
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import Event
 from otel_bridge.processors.model.jsontext import Json
+
+# The parts of a run that a search can keep to.
+PARTS: dict[str, Callable[[Event], bool]] = {
+    "arguments": lambda event: event["type"] in SENDING_TYPES,
+    "results": lambda event: event["type"] in ("tool.result", "command.result"),
+    "messages": lambda event: event["type"] == "message",
+    "replies": lambda event: event["data"].get("role") == "assistant",
+}
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,11 @@ def tool_names(event: Event) -> set[str]:
     return {
         name for name in (event["data"]["name"], attributes.get(otel.EXECUTED_NAME), *others) if isinstance(name, str)
     }
+
+
+def events_in(events: list[Event], parts: Collection[str]) -> list[Event]:
+    """Those in any of these PARTS, or with none named all. A stream is one message."""
+    return [event for event in with_whole_streams(events) if not parts or any(PARTS[part](event) for part in parts)]
 
 
 def with_whole_streams(events: list[Event]) -> list[Event]:

@@ -9,6 +9,7 @@ from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import Event
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.redaction import Sweeper, placeholders
+from otel_bridge.redaction.matching.escapes import spellings
 from otel_bridge.redaction.placeholder import PLACEHOLDER
 
 if TYPE_CHECKING:
@@ -50,6 +51,11 @@ def texts_of(event: Event) -> Iterator[str]:
         yield from _leaves(data["attributes"].get(key))
 
 
+def unmasked_texts_of(event: Event) -> Iterator[str]:
+    """Without placeholders, since a short value may be a piece of a fingerprint by chance."""
+    return (PLACEHOLDER.sub(" ", text) for text in texts_of(event))
+
+
 def _leaves(value: Json) -> Iterator[str]:
     if isinstance(value, dict):
         yield from value
@@ -64,25 +70,27 @@ def _leaves(value: Json) -> Iterator[str]:
 class Sought:
     """A value to look for. A placeholder may stand for it, and then no key is needed."""
 
-    def __init__(self, value: str, fingerprints: Fingerprints | None = None) -> None:
+    def __init__(self, value: str, fingerprints: Fingerprints | None = None, *, any_case: bool = False) -> None:
         self.value = checked_value(value)
+        self._folded = value.casefold() if any_case else None
         self._is_placeholder = bool(given := PLACEHOLDER.fullmatch(value))
         self.fingerprints = frozenset([given[2]] if given else fingerprints(value) if fingerprints else ())
         # Without the key, any placeholder may be this value.
         self.sees_through_masks = bool(self.fingerprints)
         # The sweep knows a value's encodings. Nothing that it makes here is kept, so any key will do.
         self._encodings = Sweeper(_ANY_KEY, () if given else _redactor(_ANY_KEY).learn(value))
+        self.spellings = set() if given else spellings(value)
 
     __repr__ = object.__repr__
 
     def is_in(self, event: Event) -> bool:
         if not self.fingerprints.isdisjoint(secrets_in(event)):
             return True
-        # A short value may be a piece of a fingerprint by chance.
-        texts = (PLACEHOLDER.sub(" ", text) for text in texts_of(event))
-        return not self._is_placeholder and any(
-            self.value in text or self._encodings.text(text) is not text for text in texts
-        )
+        return not self._is_placeholder and any(map(self._is_written_in, unmasked_texts_of(event)))
+
+    def _is_written_in(self, text: str) -> bool:
+        is_plain = self._folded in text.casefold() if self._folded else self.value in text
+        return is_plain or self._encodings.text(text) is not text
 
     def may_be_in(self, event: Event) -> bool:
         """Whether a mask that it can't see through could hide it."""

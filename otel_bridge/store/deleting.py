@@ -13,6 +13,7 @@ from otel_bridge.processors.model.steps import Kind, Step
 from otel_bridge.store.chunks import ItemPlaces, Packer, Unpacker
 from otel_bridge.store.database import SqlConnection
 from otel_bridge.store.scoping import StoredScope, lock_scopes, mark_rewritten
+from otel_bridge.store.summaries import forget_summaries_of
 from otel_bridge.store.tables import State
 
 # The size of evidence leaves out the marks, whose chunks have no checksum, since they can't be deleted.
@@ -20,8 +21,6 @@ CHUNK_BYTES = "SELECT sum(length(body)) FROM chunks WHERE length(checksum) > 0"
 SEAL_BYTES = "SELECT sum(length(document) + length(report)) FROM seals"
 _MOST_MARKS = 8
 _LINKED = "SELECT runs.run_id, state FROM links JOIN runs ON runs.run_id = links.run_id WHERE trace = ?"
-_MARK_DELETED = """UPDATE runs SET state = 'deleted', case_id = NULL, status = NULL, started_at = NULL, names = NULL,
-    summary = NULL WHERE run_id IN (?*)"""
 _UNLINKED = """SELECT run_id FROM runs WHERE run_id IN (?*) AND state = 'live' AND owner IS NULL
     AND NOT EXISTS (SELECT 1 FROM links WHERE links.run_id = runs.run_id)"""
 _STATES = "SELECT DISTINCT state FROM members JOIN runs ON run_id = name WHERE members.scope = ?"
@@ -48,7 +47,8 @@ def delete_runs(connection: SqlConnection, run_ids: Collection[str], *, keep_out
     started = [run_id for run_id, state, owner in rows if owner or state == State.SEALED.value]
     seal_bytes = connection.value(f"{SEAL_BYTES} WHERE run_id IN (?*)", started) or 0
     connection.execute("DELETE FROM seals WHERE run_id IN (?*)", started)
-    connection.execute(_MARK_DELETED, started)
+    connection.execute("UPDATE runs SET state = 'deleted' WHERE run_id IN (?*)", started)
+    forget_summaries_of(connection, gone)
     connection.execute("UPDATE scopes SET has_deleted = ? WHERE id IN (?*)", True, [scopes[one].id for one in started])
 
     removal = _Removal(connection, set(gone), keep_outbox)
@@ -143,6 +143,7 @@ class _Removal:
         """Removes the runs and traces that are left with nothing, and the scopes that are left with no run."""
         connection = self._connection
         run_ids = connection.column(_UNLINKED, list(self._maybe_unlinked))
+        forget_summaries_of(connection, run_ids)
         connection.execute("DELETE FROM runs WHERE run_id IN (?*)", run_ids)
         connection.execute(_HAND_SWEEPS_ON, run_ids + self._emptied)
         connection.execute("DELETE FROM members WHERE name IN (?*)", run_ids + self._emptied)

@@ -13,7 +13,14 @@ from otel_bridge.store.blobs import DamagedRowError
 from otel_bridge.store.database import Database, SqlConnection
 from otel_bridge.store.learned import Learned
 from otel_bridge.store.loading import Head, Loader, StoredRun
-from otel_bridge.store.sealing import SEALED, Evidence, Seal, count_late_records, find_seal, may_have_late_records
+from otel_bridge.store.sealing import (
+    SEALED,
+    DocumentAndReport,
+    Seal,
+    count_late_records,
+    find_seal,
+    may_have_late_records,
+)
 from otel_bridge.store.tables import State
 
 
@@ -58,7 +65,7 @@ class EvidenceReader:
         run = _in_place_of(found.seal, stored) if found.seal else stored.assemble()
         return msgspec.json.encode(run.document) if run else None
 
-    def evidence(self, run_id: str) -> Evidence | None:
+    def evidence(self, run_id: str) -> DocumentAndReport | None:
         with self._database.read() as connection:
             if not (found := self._find(connection, run_id)):
                 return None

@@ -1,81 +1,62 @@
-"""The list of runs, newest first. Each run's summary is kept, and made again once the run has changed."""
+"""Lists and counts the runs that a filter asks for. What is kept of a run is made again once the run has changed."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 
 import msgspec
 
 from otel_bridge.errors import StoreUnavailableError
-from otel_bridge.processors.model.contract import timestamp
-from otel_bridge.processors.model.ids import as_case_id
-from otel_bridge.processors.model.jsontext import Json
+from otel_bridge.questions.facets import FLAGS, flag_bits, label_pairs
+from otel_bridge.questions.inquiry import NO_SIGHTINGS, Inquiry, Sightings
+from otel_bridge.questions.run_evidence import Evidence
+from otel_bridge.questions.run_filter import RunFilter, RunTotals
+from otel_bridge.questions.sought import fingerprints_under
+from otel_bridge.questions.summary import Summary
+from otel_bridge.redaction.placeholder import Fingerprinter
 from otel_bridge.store.database import Database, SqlConnection
-from otel_bridge.store.scoping import now_ms
+from otel_bridge.store.narrowing import narrowing
+from otel_bridge.store.recent import Recent
+from otel_bridge.store.scoping import lock_scopes, now_ms
+from otel_bridge.store.sketches import SketchTest
+from otel_bridge.store.summaries import (
+    OF_SCOPES,
+    RUN_VERSIONS,
+    VERSION,
+    Listed,
+    RunVersion,
+    listed_of,
+    mark_summarised,
+    save_summaries,
+)
 
-Summary = dict[str, Json]
 MAX_PAGE = 500
-_MAX_NAMES = 200
 _NO_CURSOR = 2**63 - 1
 _SAVE_WAIT_SECONDS = 0.05
-_VERSION = "(SELECT version FROM scopes WHERE scopes.id = runs.scope)"
-_MEMBERS = "SELECT name FROM members WHERE members.scope IN (?*)"
-_ROWS = f"SELECT id, run_id, {_VERSION}, summary_version, first_arrival_ms, summary FROM runs WHERE state != 'deleted'"
+_SKETCHES_AT_ONCE = 1000
+# With no more changed scopes than this, their runs are looked up. With more, every run is asked whether it has changed.
+_FEW_SCOPES = 2000
+_REMEMBERED, _USUAL_SKETCH_BYTES = 2000, 2048
+_MAX_SUGGESTIONS = 200
+_STALE = f"{RUN_VERSIONS} AND summary_version != {VERSION}"
+_SUMMARIES = f"SELECT id, run_id, first_arrival_ms, {VERSION}, summary FROM runs WHERE id IN (?*)"
+_COUNTS = ", ".join(["count(*)", *(f"count(*) FILTER (WHERE flags & {flag_bits([flag])} != 0)" for flag in FLAGS)])
 # An agent pauses between its batches. A large run that was assembled in each pause would cost the square of its length.
 _LARGE_BYTES, _QUIET_FACTOR_OF_LARGE = 64 << 10, 30
-_STALE_SCOPES = f"""SELECT id FROM scopes WHERE version != summarised AND last_arrival_ms <= ? AND (
+_QUIET_SCOPES = f"""SELECT id FROM scopes WHERE version != summarised AND last_arrival_ms <= ? AND (
     last_arrival_ms <= ? OR {_LARGE_BYTES} > (
         SELECT coalesce(sum(length(body)), 0) FROM members JOIN chunks ON trace = name WHERE scope = scopes.id))
     ORDER BY id DESC LIMIT ?"""
-_STALE_ROWS = f"{_ROWS} AND run_id IN ({_MEMBERS}) AND summary_version != {_VERSION} LIMIT ?"
-_SAVE = f"""UPDATE runs SET summary_version = ?, case_id = ?, status = ?, started_at = ?, names = ?, summary = ?
-    WHERE run_id = ? AND first_arrival_ms = ? AND ? = {_VERSION}"""
-_MARK_SUMMARISED = """UPDATE scopes SET summarised = version WHERE id IN (?*) AND NOT EXISTS (
-    SELECT 1 FROM members JOIN runs ON run_id = name
-    WHERE members.scope = scopes.id AND state != 'deleted' AND summary_version != scopes.version)"""
-
-
-@dataclass(frozen=True)
-class RunFilter:
-    status: str | None = None
-    case_id: str | None = None
-    emitter: str | None = None
-    tool: str | None = None
-    # Bounds on `started_at`, in its own form. `until` is exclusive.
-    since: str | None = None
-    until: str | None = None
-
-    def __post_init__(self) -> None:
-        # A case is also found by the name that its telemetry gave it.
-        object.__setattr__(self, "case_id", self.case_id and as_case_id(self.case_id))
-
-    def accepts(self, summary: Summary) -> bool:
-        return (
-            self.status in (None, summary["status"])
-            and self.case_id in (None, summary["case_id"])
-            and (self.emitter is None or self.emitter in summary["emitters"])
-            and (self.tool is None or self.tool in summary["tools"])
-            and (self.since is None or summary["started_at"] >= self.since)
-            and (self.until is None or summary["started_at"] < self.until)
-        )
-
-    def narrowing(self) -> tuple[str, list[object]]:
-        """A condition and its parameters: true for every current summary that it accepts, and few others."""
-        tests = [
-            ("started_at >= ?", self.since),
-            ("started_at < ?", self.until),
-            ("status = ?", self.status),
-            ("case_id = ?", self.case_id),
-            *(("names LIKE ? ESCAPE '!'", _containing(name)) for name in (self.emitter, self.tool) if name),
-        ]
-        given = [(test, value.replace("\0", "")) for test, value in tests if value]
-        return " AND ".join(["status IS NOT NULL", *(test for test, _ in given)]), [value for _, value in given]
-
-
-def _containing(name: str) -> str:
-    return "%" + re.sub("[%_!]", r"!\g<0>", msgspec.json.encode(name).decode()) + "%"
+_SUGGESTED: dict[str, tuple[str, Callable[[Summary], list[str]]]] = {
+    "case_id": ("case_id", lambda summary: [summary["case_id"]]),
+    "emitter": ("emitters", lambda summary: summary["emitters"]),
+    "tool": ("tools", lambda summary: summary["tools"] + summary["ran_as"]),
+    "model": ("models", lambda summary: summary["models"]),
+    "agent": ("agents", lambda summary: summary["agents"]),
+    "label": ("labels", label_pairs),
+}
 
 
 @dataclass(frozen=True)
@@ -85,108 +66,155 @@ class Page:
     cursor: int | None
 
 
-def summarise(document: dict[str, Json], report: dict[str, Json]) -> Summary:
-    events = document["events"]
-    calls = [event["data"]["name"] for event in events if event["type"] == "tool.call"]
-    return {key: document[key] for key in ("run_id", "case_id", "started_at", "finished_at")} | {
-        "status": report["status"],
-        "ended": report["ended"],
-        "sealed": report["sealed"],
-        "events": len(events),
-        "calls": len(calls),
-        "errors": sum(event["type"] == "run.error" or event["data"].get("is_error", False) for event in events),
-        "redactions": sum(report["redactions"].values()),
-        "gaps": sum(finding["severity"] == "gap" for finding in report["findings"]),
-        "emitters": list(dict.fromkeys(emitter["name"] for emitter in report["emitters"]))[:_MAX_NAMES],
-        "tools": sorted(set(calls)),
-    }
-
-
-class _Row(NamedTuple):
-    id: int
-    run_id: str
-    version: int
-    summary_version: int
-    first_arrival_ms: int
-    summary: str | None
-
-
 class Listing:
-    def __init__(self, database: Database, summary_of: Callable[[str], Summary | None]) -> None:
-        self._database, self._summary_of = database, summary_of
+    """Thread-safe."""
+
+    def __init__(self, database: Database, key: bytes, evidence_of: Callable[[str], Evidence | None]) -> None:
+        self._database, self._key, self._evidence_of = database, key, evidence_of
+        # A list and its totals ask about the same runs, and the inspector asks again every few seconds.
+        self._unsaved: Recent[tuple[Listed | None]] = Recent(_REMEMBERED)
+        self._sightings: Recent[Sightings] = Recent(_REMEMBERED)
 
     def page(self, wanted: RunFilter, cursor: int | None, limit: int) -> Page:
-        narrowing, parameters = wanted.narrowing()
-        query = f"{_ROWS} AND id < ? AND (({narrowing}) OR summary_version != {_VERSION}) ORDER BY id DESC LIMIT ?"
-        found: list[tuple[int, Summary]] = []
-        before = _NO_CURSOR if cursor is None else cursor
-        while len(found) <= limit:
-            with self._database.read(snapshot=False) as connection:
-                rows = [_Row(*row) for row in connection.rows(query, before, *parameters, limit + 1)]
-            found += [(row_id, summary) for row_id, summary in self._current(rows) if wanted.accepts(summary)]
-            if len(rows) <= limit:
-                break
-            before = rows[-1].id
+        found = list(islice(self.matches(wanted, cursor, limit + 1), limit + 1))
         return Page([summary for _, summary in found[:limit]], found[limit - 1][0] if len(found) > limit else None)
+
+    def matches(self, wanted: RunFilter, cursor: int | None, at_once: int) -> Iterator[tuple[int, Summary]]:
+        """Newest first, each with the cursor that leads past it. No transaction stays open between them."""
+        if wanted.unjudged and not wanted.asks_about_content:
+            return
+        inquiry = Inquiry(wanted, partial(fingerprints_under, self._key))
+        may_hold = SketchTest(inquiry.sought) if inquiry.sought else None
+        question = Fingerprinter(self._key)(repr((wanted.text, wanted.value, wanted.within)))
+        before = _NO_CURSOR if cursor is None else cursor
+        while before:
+            runs, before = self._candidates(wanted, may_hold, before, at_once)
+            for run, (summary, sketch) in runs:
+                look = partial(self._look, run, inquiry, question) if may_hold and may_hold(sketch) else _no_sightings
+                if listed := inquiry.listed(summary, look):
+                    yield run.id, listed
+
+    def _candidates(
+        self, wanted: RunFilter, may_hold: SketchTest | None, before: int, at_once: int
+    ) -> tuple[list[tuple[RunVersion, Listed]], int]:
+        """The next runs that may match, and the id that they reach down to: 0 if there are no more."""
+        condition, parameters = narrowing(wanted)
+        source = "bits FROM facets JOIN sketches USING (id)" if may_hold else "NULL FROM facets"
+        limit = _SKETCHES_AT_ONCE if may_hold else at_once
+        with self._database.read() as connection:
+            query = f"SELECT id, {source} WHERE id < ? AND {condition} ORDER BY id DESC LIMIT ?"
+            rows = connection.rows(query, before, *parameters, limit)
+            floor = rows[-1][0] if len(rows) == limit else 0
+            stale = _stale_runs(connection, floor, before, at_once)
+            floor = stale[-1].id if len(stale) == at_once else floor
+            sketches = {
+                row_id: sketch
+                for row_id, sketch in rows
+                if row_id >= floor and (not may_hold or wanted.unjudged or may_hold(sketch))
+            }
+            saved = connection.rows(_SUMMARIES, list(sketches.keys() - {run.id for run in stale}))
+        runs: dict[RunVersion, Listed | None] = {}
+        for *columns, summary in saved:
+            run = RunVersion(*columns)
+            try:
+                runs[run] = Listed(msgspec.json.decode(summary or "", type=Summary), sketches[run.id])
+            except msgspec.DecodeError:
+                stale.append(run)
+        runs |= self._remade(stale)
+        return [(run, listed) for run in sorted(runs, reverse=True) if (listed := runs[run])], floor
+
+    def _look(self, run: RunVersion, inquiry: Inquiry, question: str) -> Sightings:
+        if not (sightings := self._sightings.get((run, question))):
+            evidence = self._evidence_of(run.run_id)
+            sightings = inquiry.sightings(evidence) if evidence else NO_SIGHTINGS
+            self._sightings.put((run, question), sightings, 1)
+        return sightings
+
+    def count(self, wanted: RunFilter) -> RunTotals:
+        """Of the runs that it lists. `unjudged` is left at 0."""
+        totals = RunTotals()
+        if wanted.unjudged and not wanted.asks_about_content:
+            return totals
+        if wanted.sought:
+            for _, summary in self.matches(wanted, None, MAX_PAGE):
+                totals.add(summary)
+            return totals
+        condition, parameters = narrowing(wanted)
+        with self._database.read() as connection:
+            if stale := _stale_runs(connection, 0, _NO_CURSOR, _NO_CURSOR):
+                condition, parameters = f"{condition} AND NOT (id IN (?*))", [*parameters, [run.id for run in stale]]
+            matched, *flags = connection.rows(f"SELECT {_COUNTS} FROM facets WHERE {condition}", *parameters)[0]
+        totals, inquiry = RunTotals(matched, 0, dict(zip(FLAGS, flags, strict=True))), Inquiry(wanted, None)
+        for start in range(0, len(stale), MAX_PAGE):
+            for listed in self._remade(stale[start : start + MAX_PAGE]).values():
+                if listed and inquiry.listed(listed.summary, _no_sightings):
+                    totals.add(listed.summary)
+        return totals
+
+    def totals(self, wanted: RunFilter) -> RunTotals:
+        return replace(self.count(replace(wanted, unjudged=False)), unjudged=self.unjudged(wanted))
+
+    def unjudged(self, wanted: RunFilter) -> int:
+        return self.count(replace(wanted, unjudged=True)).matched
+
+    def suggestions(self) -> dict[str, list[str]]:
+        newest, suggested = self.page(RunFilter(), None, 50).runs, {}
+        for name, (facet, names_in) in _SUGGESTED.items():
+            latest = f"SELECT max(id) FROM facets GROUP BY {facet} ORDER BY 1 DESC LIMIT {_MAX_SUGGESTIONS}"
+            with self._database.read(snapshot=False) as connection:
+                query = (
+                    f"SELECT summary FROM runs WHERE id IN ({latest}) AND summary_version = {VERSION} ORDER BY id DESC"
+                )
+                texts = connection.column(query)
+            summaries = newest.copy()
+            for text in texts:
+                with suppress(msgspec.DecodeError):
+                    summaries.append(msgspec.json.decode(text or "", type=Summary))
+            names = dict.fromkeys(one for summary in summaries for one in names_in(summary))
+            suggested[name] = sorted(islice(names, _MAX_SUGGESTIONS))
+        return suggested
 
     def refresh(self, limit: int, quiet_ms: int) -> int:
         """Summarises changed runs ahead of the next listing. Returns 0 once none is left."""
         quiet_since = now_ms() - quiet_ms, now_ms() - quiet_ms * _QUIET_FACTOR_OF_LARGE
         with self._database.read() as connection:
-            if not (scopes := connection.column(_STALE_SCOPES, *quiet_since, limit)):
+            if not (scopes := connection.column(_QUIET_SCOPES, *quiet_since, limit)):
                 return 0
-            rows = [_Row(*row) for row in connection.rows(_STALE_ROWS, scopes, limit)]
-        self._save(self._remade(rows), scopes)
-        return len(rows) or len(scopes)
+            runs = [RunVersion(*row) for row in connection.rows(f"{_STALE} AND {OF_SCOPES} LIMIT ?", scopes, limit)]
+        self._save({run: self._made(run) for run in runs}, scopes)
+        return len(runs) or len(scopes)
 
-    def _current(self, rows: Sequence[_Row]) -> list[tuple[int, Summary]]:
-        summaries: dict[_Row, Summary | None] = {}
-        for row in rows:
-            if row.version == row.summary_version and row.summary:
-                # A damaged one is made again.
-                with suppress(msgspec.DecodeError):
-                    summaries[row] = msgspec.json.decode(row.summary, type=Summary)
-        if remade := self._remade([row for row in rows if row not in summaries]):
-            summaries |= remade
-            # The list is right without them, so neither a full disk nor a long write may hold it up.
-            with suppress(StoreUnavailableError):
-                self._save(remade, [])
-        return [(row.id, summary) for row in rows if (summary := summaries[row])]
+    def _remade(self, runs: Sequence[RunVersion]) -> dict[RunVersion, Listed | None]:
+        made = {run: (self._unsaved.get(run) or (self._made(run),))[0] for run in runs}
+        try:
+            if made:
+                self._save(made, [])
+        # The list is right without them, so neither a full disk nor a long write may hold it up.
+        except StoreUnavailableError:
+            for run, listed in made.items():
+                self._unsaved.put(run, (listed,), 1 + len(listed.sketch if listed else b"") // _USUAL_SKETCH_BYTES)
+        return made
 
-    def _remade(self, rows: Sequence[_Row]) -> dict[_Row, Summary | None]:
-        return {row: _dated(self._summary_of(row.run_id), row.first_arrival_ms) for row in rows}
+    def _made(self, run: RunVersion) -> Listed | None:
+        evidence = self._evidence_of(run.run_id)
+        return listed_of(evidence, run.first_arrival_ms) if evidence else None
 
-    def _save(self, summaries: dict[_Row, Summary | None], scopes: list[int]) -> None:
-        updates = [
-            _update(row.run_id, row.first_arrival_ms, row.version, summary) for row, summary in summaries.items()
-        ]
+    def _save(self, made: dict[RunVersion, Listed | None], scope_ids: list[int]) -> None:
         with self._database.write(_SAVE_WAIT_SECONDS) as connection:
-            connection.execute_many(_SAVE, updates)
-            if scopes:
-                connection.execute(_MARK_SUMMARISED, scopes)
+            scopes = lock_scopes(connection, [run.run_id for run in made])
+            save_summaries(connection, made)
+            mark_summarised(connection, [*scope_ids, *(scope.id for scope in scopes.values())])
 
 
-def save_summary(connection: SqlConnection, run_id: str, first_arrival_ms: int, version: int, summary: Summary) -> None:
-    """Does nothing unless the run's scope is at that version."""
-    connection.execute(_SAVE, *_update(run_id, first_arrival_ms, version, _dated(summary, first_arrival_ms)))
+def _no_sightings() -> Sightings:
+    return NO_SIGHTINGS
 
 
-def _dated(summary: Summary | None, first_arrival_ms: int) -> Summary | None:
-    return summary and summary | {"received_at": timestamp(first_arrival_ms * 1_000_000)}
-
-
-def _update(run_id: str, first_arrival_ms: int, version: int, summary: Summary | None) -> tuple[object, ...]:
-    return version, *_columns(summary), run_id, first_arrival_ms, version
-
-
-def _columns(summary: Summary | None) -> tuple[str | None, ...]:
-    if not summary:
-        return (None,) * 5
-    names, whole = (msgspec.json.encode(part).decode() for part in (summary["emitters"] + summary["tools"], summary))
-    return summary["case_id"], summary["status"], summary["started_at"], names, whole
-
-
-def forget_summaries(connection: SqlConnection, scope_ids: list[int]) -> None:
-    """For when they may hold what a sweep has just masked."""
-    forget = "UPDATE runs SET status = NULL, names = NULL, summary = NULL"
-    connection.execute(f"{forget} WHERE summary IS NOT NULL AND run_id IN ({_MEMBERS})", scope_ids)
+def _stale_runs(connection: SqlConnection, floor: int, before: int, limit: int) -> list[RunVersion]:
+    """Those between two ids that have changed since they were summarised, newest first."""
+    scopes = connection.column("SELECT id FROM scopes WHERE version != summarised LIMIT ?", _FEW_SCOPES + 1)
+    if len(scopes) > _FEW_SCOPES:
+        rows = connection.rows(f"{_STALE} AND id >= ? AND id < ? ORDER BY id DESC LIMIT ?", floor, before, limit)
+    else:
+        rows = connection.rows(f"{_STALE} AND {OF_SCOPES}", scopes) if scopes else []
+    return sorted((RunVersion(*row) for row in rows if floor <= row[0] < before), reverse=True)[:limit]

@@ -12,13 +12,12 @@ from otel_bridge.redaction import Sweeper
 from otel_bridge.store.blobs import compress, decoded, decompress
 from otel_bridge.store.database import SqlConnection
 from otel_bridge.store.learned import Learned
-from otel_bridge.store.listing import Summary, save_summary
 from otel_bridge.store.loading import StoredRun
 from otel_bridge.store.scoping import ScopeChanges, now_ms
+from otel_bridge.store.summaries import Listed, RunVersion, mark_summarised, save_summaries
 from otel_bridge.store.tables import State
 
-# The evidence document and the capture report.
-Evidence = tuple[dict[str, Json], dict[str, Json]]
+DocumentAndReport = tuple[dict[str, Json], dict[str, Json]]
 
 SEALED = {"sealed": True, "ended": True}
 # What a report holds in the agent's words. The rest is counts, ids and our own names.
@@ -38,7 +37,7 @@ class Seal:
     def document(self, pending: Sweeper | None) -> bytes:
         return msgspec.json.encode(self.evidence(pending)[0]) if pending else decompress(self.packed_document)
 
-    def evidence(self, pending: Sweeper | None) -> Evidence:
+    def evidence(self, pending: Sweeper | None) -> DocumentAndReport:
         stored = decoded(self.packed_document, msgspec.json.decode), decoded(self.packed_report, msgspec.json.decode)
         return (pending and _swept(*stored, pending)) or stored
 
@@ -52,7 +51,7 @@ def _seal(last_chunk: int, source: str, document: Json, report: Json) -> Seal:
     return Seal(last_chunk, source, compress(msgspec.json.encode(document)), compress(msgspec.json.encode(report)))
 
 
-def _swept(document: dict[str, Json], report: dict[str, Json], sweeper: Sweeper) -> Evidence | None:
+def _swept(document: dict[str, Json], report: dict[str, Json], sweeper: Sweeper) -> DocumentAndReport | None:
     events = [event | {"data": sweep_data(event["data"], sweeper)} for event in document["events"]]
     swept_report = report | {key: sweeper.value(report[key]) for key in _SWEPT_IN_REPORTS if key in report}
     if events == document["events"] and swept_report == report:
@@ -64,7 +63,7 @@ def seal_of(stored: StoredRun, run: Run, source: str) -> Seal:
     return _seal(stored.last_chunk, source, run.document, run.report | SEALED)
 
 
-def add_seal(connection: SqlConnection, learned: Learned, stored: StoredRun, seal: Seal, summary: Summary) -> bool:
+def add_seal(connection: SqlConnection, learned: Learned, stored: StoredRun, seal: Seal, listed: Listed) -> bool:
     """Does nothing if the run was sealed or deleted since it was loaded. Returns whether it leaves a sweep."""
     head, now = stored.head, now_ms()
     scopes = ScopeChanges(connection, learned, [head.run_id])
@@ -77,7 +76,9 @@ def add_seal(connection: SqlConnection, learned: Learned, stored: StoredRun, sea
     scopes.save(now)
     scopes.ensure_swept(head.run_id, scopes.scope_of(head.run_id), head.knowledge.secrets)
     # It is current if sealing is the one change since the run was loaded.
-    save_summary(connection, head.run_id, head.first_arrival_ms, head.scope.version + 1, summary)
+    row_id = connection.value("SELECT id FROM runs WHERE run_id = ?", head.run_id)
+    save_summaries(connection, {RunVersion(row_id, head.run_id, head.first_arrival_ms, head.scope.version + 1): listed})
+    mark_summarised(connection, [head.scope.id])
     return scopes.has_sweeps
 
 

@@ -1,12 +1,13 @@
 """The store as the rest of the bridge uses it."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from hashlib import blake2s
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from otel_bridge.display.figures import was_cut
 from otel_bridge.errors import StoreError
 from otel_bridge.private_files import make_private_folder
 from otel_bridge.processors.assembled_run import DEFAULT_CHANNELS, DEFAULT_SOURCE, Run
@@ -14,20 +15,24 @@ from otel_bridge.processors.model.contract import CONTRACT_LIMITS, Limits
 from otel_bridge.processors.model.ids import as_run_id
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Loss, Note, notice
+from otel_bridge.questions.run_evidence import Evidence
+from otel_bridge.questions.run_filter import RunFilter, RunTotals
+from otel_bridge.questions.summary import Summary
 from otel_bridge.store import sealing
 from otel_bridge.store.database import FILE_NAME
 from otel_bridge.store.deleting import delete_runs
 from otel_bridge.store.evidence_reader import EvidenceReader
 from otel_bridge.store.learned import Learned
-from otel_bridge.store.listing import Listing, Page, RunFilter, Summary, summarise
+from otel_bridge.store.listing import MAX_PAGE, Listing, Page
 from otel_bridge.store.loading import StoredRun
 from otel_bridge.store.opening import Location, open_database
 from otel_bridge.store.outbox import Outbox, Outgoing
 from otel_bridge.store.retention import RetentionPass
 from otel_bridge.store.scoping import now_ms
-from otel_bridge.store.sealing import Evidence
+from otel_bridge.store.sealing import DocumentAndReport
 from otel_bridge.store.sign_outs import SignOuts
 from otel_bridge.store.sqlite import Sqlite
+from otel_bridge.store.summaries import listed_of
 from otel_bridge.store.tables import State
 from otel_bridge.store.tidying import Tidier
 from otel_bridge.store.watching import OnChange, Watcher
@@ -61,7 +66,7 @@ class Store:
             database, self._learned = self.database, Learned(self.key)
             self.outbox, self.sign_outs = Outbox(database, self._learned), SignOuts(database)
             self._writer, self._reader = Writer(database, self._learned), EvidenceReader(database, self._learned)
-            self._listing = Listing(database, self._summary)
+            self._listing = Listing(database, self.key, self._evidence_to_list)
             self._tidier, self._watcher = Tidier(database, self._learned), Watcher(database)
             resources.callback(self._tidier.close)
             resources.callback(self._watcher.close)
@@ -124,9 +129,10 @@ class Store:
         if not stored or stored.head.state is State.SEALED or not (run := stored.assemble(source, channels, limits)):
             return
         seal = sealing.seal_of(stored, run, source)
-        summary = summarise(run.document, run.report | sealing.SEALED)
+        evidence = Evidence(run.document, run.report | sealing.SEALED, events=run.events)
+        listed = listed_of(evidence, stored.head.first_arrival_ms)
         with self.database.write() as connection:
-            leaves_sweep = sealing.add_seal(connection, self._learned, stored, seal, summary)
+            leaves_sweep = sealing.add_seal(connection, self._learned, stored, seal, listed)
         if leaves_sweep:
             self._tidier.wake()
 
@@ -175,13 +181,28 @@ class Store:
     def report(self, run_id: str) -> dict[str, Json] | None:
         return found[1] if (found := self.read(run_id)) else None
 
-    def read(self, run_id: str) -> Evidence | None:
+    def read(self, run_id: str) -> DocumentAndReport | None:
         """The evidence document and the capture report."""
         return self._reader.evidence(run_id)
 
     def list_runs(self, wanted: RunFilter = _EVERY_RUN, *, cursor: int | None = None, limit: int = 50) -> Page:
         """Newest first, by first arrival."""
         return self._listing.page(wanted, cursor, limit)
+
+    def each_run(self, wanted: RunFilter = _EVERY_RUN, *, at_once: int = MAX_PAGE) -> Iterator[Summary]:
+        """As `list_runs`, through all pages."""
+        return (summary for _, summary in self._listing.matches(wanted, None, at_once))
+
+    def totals(self, wanted: RunFilter = _EVERY_RUN) -> RunTotals:
+        """With a text or a value, it assembles every run that holds it."""
+        return self._listing.totals(wanted)
+
+    def count_unjudged(self, wanted: RunFilter) -> int:
+        return self._listing.unjudged(wanted)
+
+    def suggestions(self) -> dict[str, list[str]]:
+        """For each filter that takes names, the 200 that were used last. It goes through all runs."""
+        return self._listing.suggestions()
 
     def refresh_summaries(self, limit: int, quiet_seconds: float = 0) -> int:
         """Summarises some changed runs ahead of the next listing, but none still arriving. 0 if none is left."""
@@ -230,14 +251,15 @@ class Store:
         # Opening it takes up its sweeps, and closing it finishes them.
         Store(folder).close()
 
-    def _summary(self, run_id: str) -> Summary | None:
+    def _evidence_to_list(self, run_id: str) -> Evidence | None:
         try:
             found = self.read(run_id)
+            uncut = self.run(run_id) if found and was_cut(found[1]) else None
         except StoreError:
             raise
         except Exception as error:
             # One run must not take the list down, nor vanish from it.
             _log.error("could not assemble %s: %s", run_id, type(error).__name__)
             unreadable = Run(run_id, [notice(Note(Loss.REFUSED, "unreadable"))])
-            found = unreadable.document, unreadable.report
-        return summarise(*found) if found else None
+            return Evidence(unreadable.document, unreadable.report)
+        return Evidence(*found, events=uncut.events if uncut else None) if found else None

@@ -11,9 +11,9 @@ from otel_bridge.store import chunks, outbox
 from otel_bridge.store.blobs import DamagedRowError, compress, decompress
 from otel_bridge.store.database import Database, Row
 from otel_bridge.store.learned import NO_SECRETS, Learned
-from otel_bridge.store.listing import forget_summaries
 from otel_bridge.store.scoping import SCOPE_COLUMNS, StoredScope, lock_scopes, mark_rewritten
 from otel_bridge.store.sealing import Seal
+from otel_bridge.store.summaries import forget_summaries
 
 _ROWS_AT_ONCE = 32
 _SWEEPS_AT_ONCE = 500

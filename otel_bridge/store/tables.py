@@ -76,11 +76,6 @@ CREATE TABLE runs (
     first_arrival_ms BIGINT NOT NULL,
     -- The version of its scope that the summary was made from.
     summary_version BIGINT NOT NULL,
-    case_id TEXT,
-    status TEXT,
-    started_at TEXT,
-    -- Its emitters and tools, as JSON: far less to search than the summary.
-    names TEXT,
     summary TEXT,
     -- As in members. The list would be slow if it looked there for each run.
     scope BIGINT NOT NULL,
@@ -90,6 +85,26 @@ CREATE TABLE runs (
 );
 CREATE UNIQUE INDEX runs_by_run_id ON runs (run_id);
 CREATE INDEX runs_by_session ON runs (session) WHERE session IS NOT NULL;
+
+-- What filters test of each run's summary, by the run's `id`: far less to search. See questions/facets.py.
+CREATE TABLE facets (
+    id {integer_key},
+    complete BOOLEAN NOT NULL,
+    flags BIGINT NOT NULL,
+    status TEXT NOT NULL,
+    started_at TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    case_id TEXT NOT NULL,
+    emitters TEXT NOT NULL,
+    tools TEXT NOT NULL,
+    models TEXT NOT NULL,
+    agents TEXT NOT NULL,
+    labels TEXT NOT NULL
+);
+CREATE INDEX facets_incomplete ON facets (id) WHERE NOT complete;
+
+-- What rules a run out of a search for a text. See sketches.py.
+CREATE TABLE sketches (id {integer_key}, bits {bytes} NOT NULL);
 
 CREATE TABLE seals (
     run_id TEXT NOT NULL PRIMARY KEY,

@@ -89,7 +89,7 @@ def test_uncut_text_is_in_the_transcript_and_the_html_file(holding, tmp_path):
 
 
 def test_the_list_goes_through_pages_and_says_when_there_are_more(holding, monkeypatch):
-    monkeypatch.setattr("otel_bridge.query.sources.MAX_PAGE", 2)
+    monkeypatch.setattr("otel_bridge.query.run_set.MAX_PAGE", 2)
     source = holding([export for number in range(5) for export in runs.clean(f"run-{number}")])
     assert ids(*source) == [f"run-{number}" for number in (4, 3, 2, 1, 0)]
     assert json_of("runs", *source, "--limit", 4)["has_more"]

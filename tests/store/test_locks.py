@@ -40,7 +40,7 @@ def test_reading_takes_no_write_lock(location):
         store_exports(writer, with_call("run-1").exports())
         with writer.database.write() as connection:
             lock_scopes(connection, ["run-1"])
-            connection.execute("UPDATE runs SET names = names")
+            connection.execute("UPDATE runs SET summary = summary")
             with Store(location, read_only=True) as reader:
                 assert listed(reader) == listed(server) == ["run-1"] and reader.read("run-1")
                 with pytest.raises(StoreUnavailableError, match="for reading"):

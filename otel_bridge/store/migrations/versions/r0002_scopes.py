@@ -14,6 +14,7 @@ down_revision = "0001"
 
 def upgrade() -> None:
     _create_tables()
+    _create_search_tables()
     op.drop_index("runs_to_summarise", "runs")
     op.add_column("runs", Column("scope", BigInteger))
     op.add_column("runs", Column("sealed_ms", BigInteger))
@@ -21,10 +22,10 @@ def upgrade() -> None:
     _fill_scopes()
     op.execute("UPDATE runs SET scope = (SELECT scope FROM members WHERE name = run_id)")
     op.execute("UPDATE runs SET sealed_ms = last_arrival_ms WHERE state = 'sealed'")
-    op.execute("UPDATE runs SET summary_version = 0, status = NULL, names = NULL, summary = NULL")
+    op.execute("UPDATE runs SET summary_version = 0, summary = NULL")
     with op.batch_alter_table("runs", table_kwargs={"sqlite_autoincrement": True}) as runs:
         runs.alter_column("scope", existing_type=BigInteger, nullable=False)
-        for column in ("version", "secrets", "last_arrival_ms"):
+        for column in ("version", "secrets", "last_arrival_ms", "case_id", "status", "started_at", "names"):
             runs.drop_column(column)
     in_session = text("session IS NOT NULL")
     op.create_index("runs_by_session", "runs", ["session"], sqlite_where=in_session, postgresql_where=in_session)
@@ -68,6 +69,25 @@ def _create_tables() -> None:
     op.create_table("purges", Column("trace", Text, primary_key=True), sqlite_with_rowid=False)
     op.create_table(
         "sign_outs", Column("session", Text, primary_key=True), Column("expires_ms", BigInteger, nullable=False)
+    )
+
+
+def _create_search_tables() -> None:
+    key = BigInteger().with_variant(Integer, "sqlite")
+    texts = ("status", "started_at", "run_id", "case_id", "emitters", "tools", "models", "agents", "labels")
+    op.create_table(
+        "facets",
+        Column("id", key, primary_key=True, autoincrement=False),
+        Column("complete", Boolean, nullable=False),
+        Column("flags", BigInteger, nullable=False),
+        *(Column(name, Text, nullable=False) for name in texts),
+    )
+    incomplete = text("NOT complete")
+    op.create_index("facets_incomplete", "facets", ["id"], sqlite_where=incomplete, postgresql_where=incomplete)
+    op.create_table(
+        "sketches",
+        Column("id", key, primary_key=True, autoincrement=False),
+        Column("bits", LargeBinary, nullable=False),
     )
 
 
