@@ -155,8 +155,10 @@ def _parameters(path: str, operation: Operation) -> list[dict[str, Json]]:
         {"name": name, "in": place, "description": meaning, "required": True, "schema": {"type": "string"}}
         for name, place, meaning in required
     ]
-    for name, schema in operation.query.model_json_schema()["properties"].items() if operation.query else ():
+    query = operation.query.model_json_schema() if operation.query else {}
+    for name, schema in query.get("properties", {}).items():
         # A parameter is absent, never null.
         value = schema["anyOf"][0] if "anyOf" in schema else schema
-        parameters.append({"name": name, "in": "query", "description": schema["description"], "schema": value})
+        described = {"name": name, "in": "query", "description": schema["description"], "schema": value}
+        parameters.append(described | {"required": name in query.get("required", ())})
     return parameters

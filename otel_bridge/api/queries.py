@@ -36,22 +36,27 @@ def _as_list(given: object) -> object:
 Names = Annotated[list[str], BeforeValidator(_as_list)]
 
 
+def _choices(name: str, meaning: str) -> Any:
+    """The filter checks them, since it forgives letter case and spaces."""
+    return Field([], description=meaning, json_schema_extra={"items": {"type": "string", "enum": [*CHOICES[name]]}})
+
+
 class FilterQuery(Query):
     """Of several values one will do, but every flag must hold, and every key among the labels."""
 
     run: Names = Field([], description="Only runs with this in their id, or with this name.")
     case_id: Names = Field([], description="Only runs of this case. This and other names may have `*` at either end.")
-    status: Names = Field([], description=f"Capture status: {', '.join(CHOICES['status'])}.")
+    status: Names = _choices("status", "Capture status.")
     emitter: Names = Field([], description="Only runs with this emitter, named as in the list.")
     tool: Names = Field([], description="Only runs that called this tool, as it was asked for or as it ran.")
     model: Names = Field([], description="Only runs that used this model.")
     agent: Names = Field([], description="Only runs with this agent.")
     label: Names = Field([], description="Only runs with this label: `key=value`, or a key alone.")
-    flag: Names = Field([], description=f"Only runs with this flag: {', '.join(CHOICES['flag'])}.")
+    flag: Names = _choices("flag", "Only runs with this flag.")
     since: str | None = Field(None, description="Only runs that started at or after this time. UTC by default.")
     until: str | None = Field(None, description="Only runs that started before this time. UTC by default.")
     text: str | None = Field(None, description="Only runs that hold this text. Never put a secret in an address.")
-    within: Names = Field([], description=f"Where to look for the text: {', '.join(CHOICES['within'])}.")
+    within: Names = _choices("within", "Where to look for the text.")
 
     @property
     def filter(self) -> RunFilter:
@@ -80,14 +85,12 @@ class FingerprintsQuery(Query):
 
 
 class SuitesQuery(FilterQuery):
-    left: Names = Field([], description="What chooses the left suite: `KEY=VALUE`, such as `model=small`.")
-    right: Names = Field([], description="What chooses the right suite.")
+    left: Names = Field(min_length=1, description="What chooses the left suite: `KEY=VALUE`, such as `model=small`.")
+    right: Names = Field(min_length=1, description="What chooses the right suite.")
     by: str | None = Field(None, description="A label that pairs runs, in place of their case.")
 
     def compare(self, runs: RunSet) -> "SuiteComparison":
         """Raises QueryError."""
-        if not (self.left and self.right):
-            raise QueryError("Choose both suites, such as with left=model=small and right=model=large.")
         with as_query_errors():
             common = runs.where(**self.filter.given)
             return common.selecting(self.left).compare(common.selecting(self.right), by=self.by)

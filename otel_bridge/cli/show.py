@@ -10,7 +10,11 @@ from otel_bridge.cli.run_choice import console, opened_run, print_json, source_o
 @click.command("show")
 @click.argument("run")
 @source_options
-@click.option("--uncut", is_flag=True, help="Every event in full, even past the limits of an evidence document.")
+@click.option(
+    "--uncut",
+    is_flag=True,
+    help="Every event in full: tools offered, side calls and unread content too, even past the limits of a document.",
+)
 def command(run: str, as_json: bool, uncut: bool, **options: Any) -> None:
     """Print a run's transcript, or with --json its evidence document.
 

@@ -1,4 +1,5 @@
 import sys
+from itertools import product
 
 import jsonschema
 import msgspec
@@ -54,6 +55,12 @@ def reading_paths(description):
     return [(path, item) for path, item in description["paths"].items() if "get" in item]
 
 
+def required_by(item):
+    """Each of them chooses a suite."""
+    parameters = (each for each in item["get"]["parameters"] if each["in"] == "query" and each["required"])
+    return {each["name"]: f"suite={each['name']}" for each in parameters}
+
+
 def test_it_describes_exactly_the_routes_that_a_server_has(bridge, target):
     for client in (bridge, target):
         routes = [route for route in client.bridge.api_app().routes if not f"{route.path}/".startswith(("/ui/", "//"))]
@@ -71,14 +78,14 @@ def test_real_answers_and_errors_match_it(bridge):
     bridge.bridge.store.seal("run-blind")
     bridge.export("traces", b"\xff\xff\xff")
     description = description_of(bridge)
-    for status, body in [(200, {"value": "a word"}), (400, {"value": ""})]:
-        answer = bridge.http.post(
-            f"{bridge.api_url}/v1/fingerprints", json=body, headers={"Authorization": f"Bearer {bridge.token}"}
-        )
-        check_answer(description, "/v1/fingerprints", answer, status)
+    for path, (status, value) in product(["/v1/fingerprints", "/v1/searches"], [(200, "the"), (400, "")]):
+        headers = {"Authorization": f"Bearer {bridge.token}"}
+        answer = bridge.http.post(bridge.api_url + path, json={"value": value}, headers=headers)
+        check_answer(description, path, answer, status)
+    check_answer(description, "/v1/runs", bridge.get("/v1/runs", totals="true"), 200)
     for path, item in reading_paths(description):
         for run_id in run_ids:
-            check_answer(description, path, bridge.get(path.format(run_id=run_id)), 200)
+            check_answer(description, path, bridge.get(path.format(run_id=run_id), **required_by(item)), 200)
         address = path.format(run_id="run-absent")
         check_answer(
             description, path, bridge.http.get(bridge.api_url + address), 401 if "security" not in item["get"] else 200
@@ -93,9 +100,10 @@ def test_each_described_parameter_is_taken(bridge):
     bridge.send(runs.clean())
     for path, item in reading_paths(description_of(bridge)):
         for parameter in (each for each in item["get"]["parameters"] if each["in"] == "query"):
-            schema = parameter["schema"]
+            schema = parameter["schema"].get("items", parameter["schema"])
             value = {"boolean": "true", "string": "2026-01-01T00:00:00Z"}.get(schema["type"], schema.get("minimum"))
-            answer = bridge.get(path.format(run_id="run-clean"), **{parameter["name"]: schema.get("enum", [value])[0]})
+            given = required_by(item) | {parameter["name"]: schema.get("enum", [value])[0]}
+            answer = bridge.get(path.format(run_id="run-clean"), **given)
             assert answer.status_code == 200, parameter["name"]
 
 
