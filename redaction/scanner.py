@@ -23,7 +23,7 @@ from otel_bridge.redaction.rules.literals import label_rule
 from otel_bridge.redaction.rules.nearby import nearby_hits
 from otel_bridge.redaction.rules.personal import PERSONAL_RULES
 from otel_bridge.redaction.rules.shapes import SHORTEST_SHAPE
-from otel_bridge.redaction.thresholds import WORK_OF_A_MASK
+from otel_bridge.redaction.thresholds import MEMBERS_PER_WORK, WORK_OF_A_MASK
 
 _holds_marker = gate([BASE64_TRIGGER])
 _base64_runs = all_matches(r"(?:[A-Za-z0-9+/]{60,}\r?\n *)*[A-Za-z0-9+/_-]{20,}(?:\r?\n[A-Za-z0-9+/]+=)?")
@@ -112,7 +112,8 @@ class Scanner:
                 raise _Spent
             return hits
 
-        if meter.left <= 0 or not STARTS_DOCUMENT.match(data) or not (leaves := document_leaves(data, self.names)):
+        is_affordable = STARTS_DOCUMENT.match(data) and data.count(b",") < MEMBERS_PER_WORK * meter.left
+        if not (is_affordable and (leaves := document_leaves(data, self.names))):
             return None
         try:
             return document_hits(data, leaves, self._is_clean, scan)

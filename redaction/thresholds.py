@@ -66,8 +66,10 @@ WORDS_AFTER_A_FIRM_CUE = 3
 
 # Looking at one place where a rule may apply is one unit of work, about 15 microseconds, and a mask costs some more.
 # A text gets enough for over a thousand secrets, and more for its length: about half a second for each megabyte.
-WORK_OF_A_MASK, WORK_PER_TEXT, BYTES_PER_WORK = 10, 16_000, 28
+WORK_OF_A_MASK, WORK_PER_TEXT, BYTES_PER_WORK = 10, 16_000, 32
 # A place this close to the one before costs more, since their values overlap and each is read to its end.
 CROWDED_BYTES, WORK_IN_A_CROWD = 8, 2
-# Once that is spent, each further place costs one coarse pass over a block of this size.
+# A unit of work also reads so many bytes word by word, or so many members of a JSON text.
+BYTES_READ_PER_WORK, MEMBERS_PER_WORK = 48, 2
+# Once the work is spent, each further place costs one coarse pass over a block of this size.
 FLOOD_BLOCK = 1024

@@ -29,7 +29,7 @@ class _Look(IntEnum):
 
 _PASSWORD = (
     rf"assw(?:or)?d|pass(?:phrase|code)|pwd|secret|credential|\bcreds\b|{FOREIGN_PASSWORDS}"
-    rf"|(?:[_{QUOTES}/-]|(?-i:[a-z]P)ass\b|\b(?:db|user|admin|root))(?:pass|pw)\b|(?-i:[a-z]P)ass\b|\bpw\b|(?-i:\bAUTH\b)"
+    rf"|(?:[_{QUOTES}/-]|\b(?:db|user|admin|root))(?:pass|pw)\b|(?-i:[a-z]P)ass\b|\bpw\b|(?-i:\bAUTH\b)"
 )
 _KEY = (
     r"token|(?:api|access|private|license|licence|master|signing|encryption|auth|app|client)[ _-]?key|_key\b"
@@ -61,7 +61,8 @@ _PUBLIC = frozenset(
     b"""id ids uuid guid sid kid oid sha hash digest checksum integrity commit revision rev etag md h fingerprint
     thumbprint serial nonce state version public pub user username login account name host hostname server database
     address tx transaction request trace span index tree parent blob object image container branch tag file path url
-    href src require example class rtype type def function import from as u for cursor""".split()
+    href src require example class rtype type def function import from as u for cursor
+    recipient payee wallet""".split()
 )
 _BLAND = frozenset(
     b"value values val text data string str s default content parameters params args argv result output stdout".split()
@@ -69,8 +70,10 @@ _BLAND = frozenset(
 _PUBLIC_WORD = local(
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|0x[0-9a-fA-F]+|(?:sha\d+|md5|pk|ssh|00)[-_].*"
     r"|(?:cus|acct|org|proj|user|evt|sess|pi|ch|sub|price|prod|fc|rs|i|vol|vpc|sg|subnet|ami)[_-].*|AAAA.*|MII.*"
+    r"|bc1[a-z0-9]{30,}|[13][1-9A-HJ-NP-Za-km-z]{32,33}"  # Bitcoin addresses
     # Paths, hosts, files, addresses and percent-encoding
-    r"|//.*|.*/[a-z_.-]{3,}/.*|[a-z_.~-]{0,20}/[a-z].*/.*|.*\.[a-z]{2,}\d?(?:[/#].*)?|.*%[0-9A-F]{2}.*|.*(?:@v?|\d\.)\d+\.\d.*"
+    r"|//.*|.*/[a-z_.-]{3,}/.*|[a-z_.~-]{0,20}/[a-z].*/.*|.*\.[a-z]{2,}\d?(?:[/#].*)?"
+    r"|.*%[0-9A-F]{2}.*|.*(?:@v?|\d\.)\d+\.\d.*"
 )
 # Names of algorithms and advisories are odd too, but come in short pieces.
 _LONG_RUN, _ONE_CASE = local(r"[A-Za-z0-9]{9}"), local(r"[a-z_-]+|[A-Z_]+\d{0,4}")
@@ -93,11 +96,15 @@ def nearby_hits(data: bytes, taken: Sequence[Hit], meter: Meter) -> Iterator[Hit
             answered_line_end = limit if line_end < 0 else line_end
         if answered_line_end >= end:
             first, limit = start, min(limit, answered_line_end)
-        found = _after(data, end, limit, least, taken_at) if _holds(data, end, limit, least) else []
+        found = []
+        if _holds(data, end, limit, least):
+            meter.left -= (limit - end) // thresholds.BYTES_READ_PER_WORK
+            found = _after(data, end, limit, least, taken_at)
         if _IS_BACKWARD.search(data, start, end):
             found += _before(data, first, start, _Look.CHOSEN)
         elif not found and taken_at > limit and _holds(data, first, start, _Look.STRIKING):
             found += _before(data, first, start, _Look.STRIKING)
+        meter.left -= thresholds.WORK_OF_A_MASK * len(found)
         yield from found
 
 

@@ -66,7 +66,8 @@ class Search:
             prefix = secret.text[:SHORTEST_SWEPT] if isinstance(secret, FreshSecret) else secret.prefix
             is_telling = secret.length >= SHORTEST_SWEPT and secret.reach != Reach.TIED
             for encoding in (PLAIN, *ENCODED) if is_telling else (PLAIN,):
-                lengths.setdefault((prefix, encoding), set()).add(secret.length)
+                # A start in hex is two bytes, and each longer prefix under it would be one more thing to try.
+                lengths.setdefault((prefix[:2] if encoding is HEX else prefix, encoding), set()).add(secret.length)
         leads: dict[str, list[_Lead]] = {}
         for (prefix, encoding), found in lengths.items():
             lead = _Lead(prefix, encoding, sorted(found, reverse=True), sum(found) + COST_OF_A_HASH * len(found))
@@ -131,8 +132,8 @@ class Search:
         spent = 0
         seen: dict[tuple[str, str], list[Secret]] = {}
         for at, start in self._places(text):
-            can_pay = spent < HASHED_PER_TEXT + HASHED_PER_CHARACTER * at
             for prefix, encoding, lengths, cost in self._leads[start]:
+                can_pay = spent < HASHED_PER_TEXT + HASHED_PER_CHARACTER * at
                 if encoding is not PLAIN:
                     if not can_pay:
                         continue
