@@ -1,7 +1,7 @@
 """From the body of an export to records. One bad record costs that record alone."""
 
 import base64
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -68,11 +68,10 @@ def _span(span: Any, hex_of: Callable[[Any], str], origin: Origin) -> Record:
         span.end_time_unix_nano,
         mapping_of(span.attributes),
         origin,
-        is_server=span.kind in _SERVER,
-        remote_parent=span.flags & _PARENT_IS_REMOTE != 0,
-        dropped_attributes=span.dropped_attributes_count,
-        dropped_events=span.dropped_events_count,
     )
+    # Keywords cost several times more here, for every span.
+    record.is_server, record.remote_parent = span.kind in _SERVER, span.flags & _PARENT_IS_REMOTE != 0
+    record.dropped_attributes, record.dropped_events = span.dropped_attributes_count, span.dropped_events_count
     if (status := span.status).code in _ERROR:
         record.error = status.message
     if events := span.events:
@@ -109,8 +108,12 @@ def _in_range(record: Record) -> Record:
     return record
 
 
-def mapping_of(pairs: Iterable[Any]) -> dict[str, Json]:
-    return {pair.key: (value := pair.value).string_value or value.int_value or decode_value(value) for pair in pairs}
+def mapping_of(pairs: Sequence[Any]) -> dict[str, Json]:
+    mapping = {}
+    # Protobuf's lists are quicker to copy than to go through.
+    for pair in pairs[:]:
+        mapping[pair.key] = (value := pair.value).string_value or value.int_value or decode_value(value)
+    return mapping
 
 
 def decode_value(value: Any) -> Json:

@@ -19,7 +19,7 @@ _ESCAPE = re.compile(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
 _TOKEN = re.compile(_STRING + r"|([\[{])|([\]}])", re.DOTALL)
 _NUMBER = re.compile(_STRING + r"|(NaN|-?Infinity|-?\d[\d.eE+-]*)", re.DOTALL)
-_LONG_NUMBER = re.compile(r"\d(?:[\d.]{15}|[eE][+-]?\d{3})")
+_LONG_NUMBER = re.compile(r"[0-9](?:[0-9.]{15}|[eE][+-]?[0-9]{3})")
 _ESCAPED_COLON = re.compile(r"\\\\|(\\u003[aA])")
 _ORDINARY_NUMBER = re.compile(r"-?[\d.]{1,100}(?:[eE][+-]?\d{0,2})?")
 
@@ -57,25 +57,33 @@ def load_exact(text: str) -> Json:
 
     A value can't hold a key twice, nor a number with more digits than a double, nor anything below MAX_DEPTH.
     """
+    return _exact(text)[0]
+
+
+def rewrite_exact(text: str) -> str:
+    """As `dump(load_exact(text))`."""
+    return _exact(text)[1]
+
+
+def _exact(text: str) -> tuple[Json, str]:
     if shallow(text) != text:
         raise ValueError("nested too deeply")
-    if repeats_a_key(text, value := _decode(text)):
+    written = _encode(value := _decode(text)).decode()
+    if _repeats_a_key(text, written):
         raise ValueError("a key is repeated")
     if _LONG_NUMBER.search(text):
         json.loads(text, parse_int=_check_number, parse_float=_check_number)
-    return value
+    return value, written
 
 
-def repeats_a_key(text: str, value: Json) -> bool:
-    """Whether the text, which was parsed to this value, gave a key twice."""
+def _repeats_a_key(text: str, rewritten: str) -> bool:
+    if text == rewritten:
+        return False
     # Each member has one colon, so a member that was dropped shows in their count.
     colons = text.count(":")
     if "\\u003" in text:
         colons += sum(bool(escape[1]) for escape in _ESCAPED_COLON.finditer(text))
-    try:
-        return _encode(value).count(b":") != colons
-    except RecursionError:
-        return True
+    return rewritten.count(":") != colons
 
 
 def _check_number(text: str) -> None:
@@ -104,9 +112,9 @@ def structure_in(value: Json) -> Json:
     """The object or list that a text holds as JSON, where nothing is lost by parsing it. Else the value as it is."""
     if isinstance(value, str) and value[:1] in ("{", "[") and value.rstrip()[-1:] in ("}", "]"):
         try:
-            if not repeats_a_key(value, parsed := load(value)):
+            if not _repeats_a_key(value, _encode(parsed := load(value)).decode()):
                 return parsed
-        except ValueError:
+        except (ValueError, RecursionError):
             pass
     return value
 
@@ -134,7 +142,7 @@ def _pruned(value: Json) -> Json:
 
 def shallow(text: str) -> str:
     """JSON text in which whatever lies below MAX_DEPTH has become a string. Nothing is lost."""
-    if text.count("[") + text.count("{") <= MAX_DEPTH:
+    if len(text) <= MAX_DEPTH or text.count("[") + text.count("{") <= MAX_DEPTH:
         return text
     pieces, copied, depth = [], 0, 0
     for token in _TOKEN.finditer(text):

@@ -21,34 +21,53 @@ _MAX_PLANS = 1024
 class ReadingPlan:
     """Thread-safe."""
 
-    def __init__(self, keys: tuple[str, ...], scope: str, log_name: str, event_names: Iterable[str] = ()) -> None:
-        markers = _MARKERS.intersection((*keys, scope, log_name, *event_names))
+    def __init__(self, record: Record) -> None:
+        keys, log_name = tuple(record.attributes), record.name if record.is_log else ""
+        markers = _MARKERS.intersection((*keys, record.origin.scope, log_name, *(each.name for each in record.events)))
         # No dialect knows it, though its keys speak of GenAI.
         self.is_stranger = not markers and looks_like_genai((*keys, log_name))
-        self.dialects = NUMBERED_DIALECTS if self.is_stranger else _dialects_with(markers)
+        self._marked = NUMBERED_DIALECTS if self.is_stranger else _dialects_with(markers)
+        # Those that are worth calling.
+        self.dialects = self._marked
+        self.may_have_own_attributes = True
+        # It has only infrastructure's attributes, so it gives its outline alone.
+        self.is_bare = False
         self._keys = keys
         self._keys_left: dict[Kind, list[str]] = {}
 
     def readers_of(self, kind: Kind) -> tuple[Dialect, ...]:
         """The dialects that took something, where the record gave this kind of step."""
-        return () if self.is_stranger and not kind else self.dialects
+        return () if self.is_stranger and not kind else self._marked
 
     def keys_left(self, kind: Kind) -> list[str]:
         if (keys := self._keys_left.get(kind)) is None:
             keys = self._keys_left[kind] = remainder.taken_by(self.readers_of(kind), kind).others(self._keys)
         return keys
 
+    def refine_for_spans(self) -> None:
+        """Worth its time for a plan that many spans will use."""
+        self.dialects = tuple(
+            dialect
+            for dialect in self._marked
+            if any(key.startswith(getattr(dialect, "PREFIXES", "")) for key in self._keys or [""])
+        )
+        self.may_have_own_attributes = any(key.startswith("otel_bridge.") for key in self._keys)
+        self.is_bare = not (self._marked or self.may_have_own_attributes or self.keys_left(Kind.OTHER))
 
-_plans: dict[tuple[tuple[str, ...], str, str], ReadingPlan] = {}
+
+# By the scope, a log's name or None, and the keys.
+_plans: dict[tuple[str | None, ...], ReadingPlan] = {}
 
 
 def plan_for(record: Record) -> ReadingPlan:
-    keys, scope, log_name = signs = tuple(record.attributes), record.origin.scope, record.name if record.is_log else ""
-    if record.events or len(keys) > _MAX_KEYS_REMEMBERED:
-        return ReadingPlan(keys, scope, log_name, [event.name for event in record.events])
+    if record.events or len(record.attributes) > _MAX_KEYS_REMEMBERED:
+        return ReadingPlan(record)
+    signs = (record.origin.scope, record.name if record.is_log else None, *record.attributes)
     if (plan := _plans.get(signs)) is None:
-        plan = ReadingPlan(keys, scope, log_name)
-        if sum(map(len, (*keys, scope, log_name))) <= _MAX_CHARS_REMEMBERED:
+        plan = ReadingPlan(record)
+        if sum(len(sign or "") for sign in signs) <= _MAX_CHARS_REMEMBERED:
+            if not record.is_log:
+                plan.refine_for_spans()
             if len(_plans) >= _MAX_PLANS:
                 _plans.clear()
             _plans[signs] = plan

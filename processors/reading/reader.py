@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 
 import msgspec
 
@@ -23,9 +24,58 @@ UNRECORDED_ATTRIBUTE = "otel_bridge.unrecorded"
 SIDE_CALL_ATTRIBUTE = "otel_bridge.side_call"
 
 _log = logging.getLogger(__name__)
-_OWN_ATTRIBUTES = frozenset({NOT_OBSERVABLE_ATTRIBUTE, UNRECORDED_ATTRIBUTE, SIDE_CALL_ATTRIBUTE})
 _OF_ANY_SPAN = frozenset({"gen_ai.conversation.id", "gen_ai.agent.id", "gen_ai.agent.name", "gen_ai.workflow.name"})
 _MAX_KEYS_REPORTED = 20
+
+
+def _take_ids(attributes: Mapping[str, Json], step: Step, place: str) -> None:
+    def take(key: str, as_id: Callable[[str], str]) -> str:
+        if (value := attributes.get(key)) is None:
+            return ""
+        if (name := ids.name_in(value)) is None:
+            step.note(Loss.INVALID_ID, f"{key} on the {place}")
+            return ""
+        if (legal := as_id(name)) != name:
+            # The record's own name comes before its export's.
+            step.details = (Detail(Topic.LABEL, key, dump(name)), *step.details)
+        return legal
+
+    step.run_id = step.run_id or take(ids.RUN_ATTRIBUTE, ids.as_run_id)
+    step.case_id = step.case_id or take(ids.CASE_ATTRIBUTE, ids.as_case_id)
+
+
+class _ExportFacts:
+    """What an origin says of all its records."""
+
+    def __init__(self, origin: Origin) -> None:
+        self.origin, self.named = origin, notice()
+        _take_ids(origin.resource, self.named, "resource")
+        # A case sent beside another run's id is not this run's.
+        if not self.named.run_id or origin.run_header is None or ids.as_run_id(origin.run_header) == self.named.run_id:
+            headers = {ids.RUN_ATTRIBUTE: origin.run_header, ids.CASE_ATTRIBUTE: origin.case_header}
+            _take_ids(headers, self.named, "export's headers")
+
+    @cached_property
+    def resource_labels(self) -> tuple[Detail, ...]:
+        return remainder.resource_labels(self.origin.resource)
+
+
+_NO_EXPORT = _ExportFacts(Origin())
+
+
+class _Exports:
+    """Remembers the latest origin's facts, which the traces of one export share. Thread-safe."""
+
+    def __init__(self) -> None:
+        self._latest = _NO_EXPORT
+
+    def facts_of(self, origin: Origin) -> _ExportFacts:
+        if (facts := self._latest).origin is not origin:
+            facts = self._latest = _ExportFacts(origin)
+        return facts
+
+
+_facts_of = _Exports().facts_of
 
 
 class TraceReader:
@@ -38,9 +88,7 @@ class TraceReader:
         """`finish` changes each step in place, as redaction does. If it raises, the record counts as unreadable."""
         self._histories = Histories()
         self._finish = finish
-        self._origin: Origin | None = None
-        self._export = notice()
-        self._resource_labels: tuple[Detail, ...] | None = None
+        self._export = _NO_EXPORT
 
     @property
     def size(self) -> int:
@@ -49,90 +97,69 @@ class TraceReader:
 
     def read(self, records: Iterable[Record]) -> list[Step]:
         """The steps of one export's records. Never raises: a record that can't be read gives a notice."""
-        steps = []
+        steps, has_logs = [], False
         for record in records:
+            has_logs |= record.is_log
             try:
-                step = self._step(record)
-                if record.is_log and not step.kind:
-                    continue
-                self._finish(step)
+                step = self._outline(record)
+                if self._fill(record, step) or step.notes or step.details:
+                    if record.is_log and not step.kind:
+                        continue
+                    self._finish(step)
             except Exception as error:
                 _log.warning("could not read span %s: %s", record.span_id, type(error).__name__)
                 step = self._outline(record)
                 step.note(Loss.REFUSED, "its content could not be read")
                 step.kind = Kind.NOTICE if record.is_log else Kind.OTHER
             steps.append(step)
-        _number_logs(steps)
+        if has_logs:
+            _number_logs(steps)
         return steps
 
     def _outline(self, record: Record) -> Step:
         """The ids and times, which every span keeps."""
-        if record.origin is not self._origin:
-            self._origin, self._export = record.origin, self._export_ids(record.origin)
-            self._resource_labels = None
-        export = self._export
+        if record.origin is not self._export.origin:
+            self._export = _facts_of(record.origin)
+        export = self._export.named
         step = Step(record.trace_id, record.span_id, record.parent_id, record.start_ns, record.end_ns)
         # Keywords cost several times more here, for every span.
         step.export_run_id, step.export_case_id = export.run_id, export.case_id
         step.remote_parent, step.notes, step.details = record.remote_parent, export.notes, export.details
         if ids.RUN_ATTRIBUTE in record.attributes or ids.CASE_ATTRIBUTE in record.attributes:
-            self._take_ids(record.attributes, step, "span")
+            _take_ids(record.attributes, step, "span")
         return step
 
-    def _export_ids(self, origin: Origin) -> Step:
-        named = notice()
-        self._take_ids(origin.resource, named, "resource")
-        # A case sent beside another run's id is not this run's.
-        if not named.run_id or origin.run_header is None or ids.as_run_id(origin.run_header) == named.run_id:
-            headers = {ids.RUN_ATTRIBUTE: origin.run_header, ids.CASE_ATTRIBUTE: origin.case_header}
-            self._take_ids(headers, named, "export's headers")
-        return named
-
-    def _take_ids(self, attributes: Mapping[str, Json], step: Step, place: str) -> None:
-        def take(key: str, as_id: Callable[[str], str]) -> str:
-            if (value := attributes.get(key)) is None:
-                return ""
-            if (name := ids.name_in(value)) is None:
-                step.note(Loss.INVALID_ID, f"{key} on the {place}")
-                return ""
-            if (legal := as_id(name)) != name:
-                # The record's own name comes before its export's.
-                step.details = (Detail(Topic.LABEL, key, dump(name)), *step.details)
-            return legal
-
-        step.run_id = step.run_id or take(ids.RUN_ATTRIBUTE, ids.as_run_id)
-        step.case_id = step.case_id or take(ids.CASE_ATTRIBUTE, ids.as_case_id)
-
-    def _step(self, record: Record) -> Step:
-        step = self._outline(record)
+    def _fill(self, record: Record, step: Step) -> bool:
+        """Returns False if the record has nothing to add to its outline."""
         if record.refusal:
             step.kind = Kind.NOTICE
             step.note(Loss.REFUSED, record.refusal)
-            return step
+            return True
         attributes = record.attributes
         if record.is_log:
             record.name = record.name or text_of(attributes.get("event.name"))
         plan, notes, details = plan_for(record), step.notes, step.details
+        is_top = _is_top(record, step)
+        if plan.is_bare and not is_top and record.error is None and not notes:
+            return False
         for dialect in plan.dialects:
             dialect.read(record, step, self._histories)
             if step.kind and not step.dialect:
                 step.dialect = dialect.NAME
-        has_details, is_top = step.details is not details and step.details != details, _is_top(record, step)
+        has_details, is_top = step.details is not details and step.details != details, is_top or bool(step.run_id)
         if is_top or record.events or step.notes or plan.keys_left(step.kind):
             has_details |= _keep_remainder(record, step, plan)
         if plan.is_stranger and not step.kind:
             _note_unknown_dialect(record, step)
-        if not attributes.keys().isdisjoint(_OWN_ATTRIBUTES):
+        if plan.may_have_own_attributes:
             _read_own_attributes(attributes, step)
         if record.error is not None or (step.kind and "error.type" in attributes):
             step.error = _failure(record) or step.error or ""
         if step.kind or has_details or step.notes is not notes or step.error is not None:
             _describe(record, step, has_details)
         if (is_top and (step.kind or not record.is_log)) or step.kind is Kind.AGENT:
-            if self._resource_labels is None:
-                self._resource_labels = remainder.resource_labels(record.origin.resource)
-            step.details += self._resource_labels
-        return step
+            step.details += self._export.resource_labels
+        return True
 
 
 def _read_own_attributes(attributes: Mapping[str, Json], step: Step) -> None:

@@ -6,6 +6,8 @@ A dialect has:
     MARKERS  attribute keys, event names and scope names, any one of which says that a record may be in it
     read(record, step, histories)
              fills in what the step still lacks, and leaves alone what an earlier dialect found
+    PREFIXES optional, and only saves time: `read` does nothing for a span that has no events, and no key that starts
+             with one of these
 
 What no dialect takes is kept as the record's remainder, so a dialect also says which keys need no keeping:
 

@@ -17,6 +17,7 @@ _KEYS = (
     ("mlflow.spanType", "mlflow.spanInputs", "mlflow.spanOutputs"),
     ("ai.operationId", "ai.prompt.messages", "ai.response.text"),
 )
+PREFIXES = ("llm.", *(key for _, *keys in _KEYS for key in keys))
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:

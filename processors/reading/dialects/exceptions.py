@@ -10,6 +10,7 @@ NAME = genai.NAME
 _OPERATIONS = ("client.operation", "client.inference", *genai.KINDS)
 _LOGS = frozenset(f"gen_ai.{operation}.exception" for operation in _OPERATIONS)
 MARKERS = genai.MARKERS | openinference.MARKERS | _LOGS
+PREFIXES = ()
 
 
 def read(record: Record, step: Step, histories: Histories) -> None:

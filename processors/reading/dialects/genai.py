@@ -4,7 +4,7 @@ import zlib
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.model.folding import fold_in
+from otel_bridge.processors.model.folding import Items, fold_in
 from otel_bridge.processors.model.jsontext import decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Call, Kind, Loss, Result, Step
@@ -69,7 +69,8 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         step.kind = KINDS.get(step.operation) or _guess_kind(record, step)
     if not step.kind:
         return
-    step.agent = step.agent or text_of(get("gen_ai.agent.name"))
+    if not step.agent and "gen_ai.agent.name" in attributes:
+        step.agent = text_of(attributes["gen_ai.agent.name"])
     if step.kind is Kind.TOOL:
         _read_tool(record, step)
         return
@@ -134,13 +135,16 @@ def _guess_kind(record: Record, step: Step) -> Kind:
 
 
 def _read_content(attributes: Object, step: Step, histories: Histories) -> None:
+    system: Items = ()
+    history = reply = system
     if SYSTEM in attributes:
-        fold_in(step, system=histories.read_system(attributes[SYSTEM], step, SYSTEM))
+        system = histories.read_system(attributes[SYSTEM], step, SYSTEM)
     if INPUT in attributes:
-        fold_in(step, input=histories.read(attributes[INPUT], step, INPUT))
+        history = histories.read(attributes[INPUT], step, INPUT)
     if OUTPUT in attributes:
         output = read_json(attributes[OUTPUT], step, OUTPUT)
-        fold_in(step, output=read_messages(output, "assistant") if step.operation in _RUNS else read_choices(output))
+        reply = read_messages(output, "assistant") if step.operation in _RUNS else read_choices(output)
+    fold_in(step, system=system, input=history, output=reply)
     if DEFINITIONS in attributes:
         add_details(step, histories.read_tools(attributes[DEFINITIONS], step, DEFINITIONS))
     if not _REFERENCES.isdisjoint(attributes):

@@ -39,6 +39,7 @@ _OWN = frozenset(
     {PROMPT, COMPLETION, *(f"{key}.0.{field}" for key in (PROMPT, COMPLETION) for field in ("role", "content"))}
 )
 MARKERS = _OWN | {*_EVENTS, OPERATION, MODEL, RESPONSE_MODEL, "llm.request.type"}
+PREFIXES = (PROMPT, COMPLETION, *_FUNCTIONS, _TOOLS)
 _FIELDS = ("role", "content", "tool_call_id", "tool_calls.*", "function_call.*")
 READS = {
     Kind.MODEL: (

@@ -20,7 +20,7 @@ def read_json(value: Json, step: Step, key: str) -> Json:
     if not isinstance(value, str) or value.lstrip()[:1] not in ("[", "{", '"'):
         return value
     try:
-        return decoded(load(value))
+        return decoded(parsed) if isinstance(parsed := load(value), str) else parsed
     except ValueError:
         pass
     is_encoded_twice = value.startswith(('"[{', '"{\\"'))

@@ -22,11 +22,12 @@ def _text(part: Object, role: Role) -> tuple[Item, ...]:
 
 
 def _call(part: Object, role: Role) -> tuple[Item, ...]:
-    return (make_call(part.get("id"), part.get("name"), first_of(part, "arguments", "args")),)
+    arguments = part.get("arguments") or first_of(part, "arguments", "args")
+    return (make_call(part.get("id"), part.get("name"), arguments),)
 
 
 def _response(part: Object, role: Role) -> tuple[Item, ...]:
-    value = first_of(part, "response", "result")
+    value = part.get("response") or first_of(part, "response", "result")
     if value is None and ("response" in part or "result" in part):
         # The tool returned nothing, and that was captured.
         value = ""

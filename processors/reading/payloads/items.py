@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
-from otel_bridge.processors.model.jsontext import Json, decoded, dump, load_exact
+from otel_bridge.processors.model.jsontext import Json, decoded, dump, rewrite_exact
 from otel_bridge.processors.model.steps import Call, Item, Result, Role, Text
 from otel_bridge.processors.reading.payloads.python_literals import as_literal
 
@@ -58,7 +58,7 @@ def make_text(role: Role, content: Json, kind: str = "") -> tuple[Text, ...]:
     """Nothing for empty text, and an outline for a placeholder."""
     if is_placeholder(content):
         return (Text(role, None, kind),)
-    text = text_of(content)
+    text = content if type(content) is str else text_of(content)
     return (Text(role, text, kind),) if text and not text.isspace() else ()
 
 
@@ -104,14 +104,17 @@ def is_media(block: Json) -> bool:
 
 def make_call(call_id: Json, name: Json, arguments: Json, *, hosted: bool = False, server: Json = None) -> Call:
     """`arguments` is an object, its repr, JSON text that may be encoded twice, or None where it was not captured."""
-    name = text_of(name)
-    written = None if is_placeholder(arguments) else _arguments_text(arguments)
-    return Call(text_of(call_id), name, written, hosted, 0, text_of(server), _LOOKUPS.get(name, "") if hosted else "")
+    written = dump(arguments) if isinstance(arguments, dict) else _arguments_text(arguments)
+    if not (type(call_id) is type(name) is str):
+        call_id, name = text_of(call_id), text_of(name)
+    if server is None and not hosted:
+        return Call(call_id, name, written)
+    return Call(call_id, name, written, hosted, 0, text_of(server), _LOOKUPS.get(name, "") if hosted else "")
 
 
-def _arguments_text(arguments: Json) -> str:
-    if isinstance(arguments, dict):
-        return dump(arguments)
+def _arguments_text(arguments: Json) -> str | None:
+    if is_placeholder(arguments):
+        return None
     if isinstance(arguments, str) and arguments.startswith('"'):
         arguments = decoded(arguments)
     if not isinstance(arguments, str):
@@ -119,7 +122,7 @@ def _arguments_text(arguments: Json) -> str:
     if not arguments.lstrip().startswith("{"):
         return dump({"_unparsed": decoded(arguments)}) if arguments else "{}"
     try:
-        return dump(load_exact(arguments))
+        return rewrite_exact(arguments)
     except (ValueError, RecursionError):
         pass
     if isinstance(value := decoded(arguments), dict):
@@ -131,7 +134,7 @@ def _arguments_text(arguments: Json) -> str:
 
 def make_result(call_id: Json, name: Json, value: Json, *, is_error: bool = False) -> Result:
     """Text stays text, even where it holds JSON. A list of text blocks becomes their text."""
-    call_id = text_of(call_id)
+    call_id = call_id if type(call_id) is str else text_of(call_id)
     name = "" if call_id else text_of(name)
     if is_placeholder(value):
         return Result(call_id, name, None, False, is_error)

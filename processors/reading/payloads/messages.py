@@ -37,6 +37,8 @@ _MEMBERS = openai.EXTRAS | {
     *("role", "type", "id", "name", "content", "parts", "tool_call_id", "status", "is_error", "finish_reason", "raw"),
     *("additional_kwargs", "invalid_tool_calls", "tool_call_chunks", "response_metadata", "usage_metadata", "meta"),
 }
+# A message with no others is just its parts.
+_PLAIN_MEMBERS = frozenset({"role", "content", "parts", "finish_reason"})
 _REASONING_AGAIN = ("thinking_blocks", "reasoning_details", "provider_specific_fields")
 
 
@@ -74,13 +76,18 @@ def _is_roleless_message(message: Object) -> bool:
 def _read_chat(message: Object, named: Json, role: Role) -> list[Item]:
     kind = ""
     if named:
-        name = text_of(named).lower()
+        name = (named if type(named) is str else text_of(named)).lower()
         role, kind = _ROLES.get(name) or (role, name)
     content = message.get("parts") or first_of(message, "content", "parts")
     parts = content if type(content) is list else list_of(content)
-    items = [item for part in parts for item in read_part(part, role)]
+    items: list[Item] = []
+    for part in parts:
+        items += read_part(part, role)
+    is_a_tools = role == "tool" and not kind
+    if items and not kind and _PLAIN_MEMBERS.issuperset(message) and not (is_a_tools and type(items[0]) is Text):
+        return items
     others = () if _MEMBERS.issuperset(message) else _other_members(message, role)
-    if (role == "tool" and not kind) or message.get("tool_call_id"):
+    if is_a_tools or message.get("tool_call_id"):
         return [*others, *_as_result(message, content, items)]
     if kind:
         items = [replace(item, kind=kind) if isinstance(item, Text) and not item.kind else item for item in items]
@@ -134,7 +141,10 @@ def _not_among(calls: list[Call], items: list[Item]) -> list[Call]:
 
 def read_messages(messages: Json, role: Role = "user") -> tuple[Item, ...]:
     """A history, in the order sent."""
-    return tuple([item for message in list_of(messages) for item in read_message(message, role)])
+    items: list[Item] = []
+    for message in messages if type(messages) is list else list_of(messages):
+        items += read_message(message, role)
+    return tuple(items)
 
 
 def read_system(instructions: Json) -> tuple[Item, ...]:

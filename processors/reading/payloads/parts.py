@@ -18,6 +18,7 @@ from otel_bridge.processors.reading.payloads.items import Object, is_media, make
 
 # By the part's `type`, by how that ends, and by the key that an untyped block has.
 _PARTS = (genai_parts.PARTS, openai.PARTS, openai_responses.PARTS, anthropic.PARTS, vercel_parts.PARTS)
+_READERS = {kind: [table[kind] for table in _PARTS if kind in table] for kinds in _PARTS for kind in kinds}
 _ENDINGS = openai_responses.ENDINGS | anthropic.ENDINGS
 _BLOCKS = (gemini.BLOCKS, bedrock.BLOCKS, framework_blocks.BLOCKS)
 
@@ -26,7 +27,13 @@ def read_part(part: Json, role: Role) -> Sequence[Item]:
     if not isinstance(part, dict):
         return make_text(role, "" if part is None else part)
     kind = part.get("type")
-    items = _read_typed(part, kind, role) if isinstance(kind, str) else _read_block(part, role)
+    if isinstance(kind, str):
+        for read in _READERS.get(kind, ()):
+            if (items := read(part, role)) is not None:
+                return items
+        items = _read_by_ending(part, kind, role)
+    else:
+        items = _read_block(part, role)
     if items is not None:
         return items
     if is_media(part):
@@ -36,10 +43,7 @@ def read_part(part: Json, role: Role) -> Sequence[Item]:
     return (Text(role, dump(known), "unknown_part"),) if known else ()
 
 
-def _read_typed(part: Object, kind: str, role: Role) -> Sequence[Item] | None:
-    for readers in _PARTS:
-        if kind in readers and (items := readers[kind](part, role)) is not None:
-            return items
+def _read_by_ending(part: Object, kind: str, role: Role) -> Sequence[Item] | None:
     return next((read(part, role) for ending, read in _ENDINGS.items() if kind.endswith(ending)), None)
 
 
