@@ -5,11 +5,12 @@ table, and its steps refer to the table by ranges. So a history that every call 
 A chunk's body is zstd over MessagePack: [new items, steps without their items, each step's ranges, the table's size].
 """
 
+import re
 from hashlib import sha256
+from itertools import count
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from otel_bridge.processors.masking.masker import sweep_item, sweep_labels
 from otel_bridge.processors.model.steps import Item, Step
@@ -17,6 +18,7 @@ from otel_bridge.redaction import Sweeper
 from otel_bridge.store.blobs import DamagedRowError, compress, decoded
 
 DIGEST_BYTES = 16
+_each_digest = re.compile(b".{%d}" % DIGEST_BYTES, re.DOTALL).findall
 
 
 class _Body(msgspec.Struct, array_like=True, gc=False):
@@ -48,10 +50,9 @@ class ItemPlaces:
         self.size = 0
 
     def add(self, digests: bytes) -> None:
-        count = len(digests) // DIGEST_BYTES
-        for number in range(count):
-            self.by_digest[digests[number * DIGEST_BYTES : (number + 1) * DIGEST_BYTES]] = self.size + number
-        self.size += count
+        each = _each_digest(digests)
+        self.by_digest.update(zip(each, count(self.size)))
+        self.size += len(each)
 
 
 class Packer:
@@ -96,15 +97,17 @@ class Packer:
         latest: tuple[tuple[Item, ...], list[int]] = (), []
         for step in self._steps:
             if step.output or step.input or step.system or step.details:
-                of_system = ranges_of(step.system, [])
-                # An input mostly starts with the one before.
-                known, of_known = latest if step.input[: len(latest[0])] == latest[0] else ((), [])
-                of_input = ranges_of(step.input[len(known) :], of_known.copy())
-                latest = (step.input, of_input) if step.input else latest
+                of_system, of_input = ranges_of(step.system, []) if step.system else [], []
+                if step.input:
+                    # An input mostly starts with the one before.
+                    known, of_known = latest if step.input[: len(latest[0])] == latest[0] else ((), [])
+                    of_input = ranges_of(step.input[len(known) :], of_known.copy())
+                    latest = step.input, of_input
                 ranges.append([of_system, of_input, ranges_of(step.output, [])])
                 if step.details:
                     ranges[-1].append(ranges_of(step.details, []))
-                bare.append(replace(step, system=(), input=(), output=(), details=()))
+                bare.append(copy := step.__copy__())
+                copy.system = copy.input = copy.output = copy.details = ()
             else:
                 ranges.append([])
                 bare.append(step)

@@ -19,7 +19,7 @@ from otel_bridge.redaction.placeholder import PLACEHOLDER
 if TYPE_CHECKING:
     from otel_bridge.redaction import Redactor
 
-_LONGEST_REMEMBERED = 512
+_LONGEST_REMEMBERED, _MOST_REMEMBERED = 512, 1024
 # All other texts of a step are the same few in every run of an agent.
 _LABELS = tuple(name for name in STEP_TEXTS if name not in ("error", "response_id"))
 _labels_of = attrgetter(*_LABELS)
@@ -40,8 +40,11 @@ class Masker:
         self._redactor = redactor
         self._items: dict[Item, Item] = {}
         self._clean_names: set[str | None] = {"", None}
+        self._clean_labels = _clean_labels_of(redactor)
         # The latest input, before and after: the next one mostly starts with it.
         self._latest: tuple[tuple[Item, ...], tuple[Item, ...]] = (), ()
+        # So too the instructions and the tools, which mostly stay the same.
+        self._system = self._details = self._latest
 
     def redact(self, step: Step) -> None:
         if step.error:
@@ -50,18 +53,29 @@ class Masker:
             step.response_id = self._redactor.text(step.response_id, self.learned)
         if step.notes:
             step.notes = tuple(replace(note, detail=self._name(note.detail)) for note in step.notes)
-        size = len("".join(labels := _labels_of(step)))
-        if size > _LONGEST_REMEMBERED or (size and not _are_clean(self._redactor, labels)):
-            for name, label in zip(_LABELS, labels, strict=True):
-                setattr(step, name, self._name(label))
+        if (labels := _labels_of(step)) not in self._clean_labels:
+            self._labels(step, labels)
         if step.input:
             step.input = self._history(step.input)
         if step.system:
-            step.system = self._all(step.system)
+            if step.system is not self._system[0]:
+                self._system = step.system, self._all(step.system)
+            step.system = self._system[1]
         if step.output:
             step.output = self._all(step.output)
         if step.details:
-            step.details = self._all(step.details)
+            if step.details is not self._details[0]:
+                self._details = step.details, self._all(step.details)
+            step.details = self._details[1]
+
+    def _labels(self, step: Step, labels: tuple[str, ...]) -> None:
+        for name, label in zip(_LABELS, labels, strict=True):
+            if label not in self._clean_names:
+                setattr(step, name, self._name(label))
+        if _labels_of(step) == labels and len("".join(labels)) <= _LONGEST_REMEMBERED:
+            if len(self._clean_labels) >= _MOST_REMEMBERED:
+                self._clean_labels.clear()
+            self._clean_labels.add(labels)
 
     def _history(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         raw, safe = self._latest
@@ -73,13 +87,13 @@ class Masker:
 
     def _all(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         known = self._items.get
-        if len(items) == 1:
-            return (known(items[0]) or self._new(items[0]),)
-        safe = [known(item) or self._new(item) for item in items]
-        for item in items[1:]:
-            if type(item) is Text and item.role == "assistant":
-                return self._with_streams(items, safe)
-        return tuple(safe)
+        safe: list[Item] = []
+        may_be_cut = False
+        for item in items:
+            if safe and type(item) is Text and item.role == "assistant":
+                may_be_cut = True
+            safe.append(known(item) or self._new(item))
+        return self._with_streams(items, safe) if may_be_cut else tuple(safe)
 
     def _with_streams(self, items: tuple[Item, ...], safe: list[Item]) -> tuple[Item, ...]:
         start = 0
@@ -102,15 +116,16 @@ class Masker:
         ]
 
     def _new(self, item: Item) -> Item:
-        safe = item
-        for field in NAMES[type(item)]:
+        safe, kind = item, type(item)
+        for field in NAMES[kind]:
             if (name := getattr(item, field)) not in self._clean_names and (new := self._name(name)) is not name:
                 safe = replace(safe, **{field: new})
-        if content := getattr(item, CONTENT[type(item)]):
+        if content := getattr(item, CONTENT[kind]):
             self.size += len(content)
-            new = self._json(item, content) if holds_json(item) else self._redactor.text(content, self.learned)
+            is_json = kind is not Text and holds_json(item)
+            new = self._json(item, content) if is_json else self._redactor.text(content, self.learned)
             if new is not content:
-                safe = replace(safe, **{CONTENT[type(item)]: new})
+                safe = replace(safe, **{CONTENT[kind]: new})
         if safe is not item:
             self.redacted += 1
         self._items[item] = safe
@@ -133,9 +148,10 @@ class Masker:
         return text if safe is value else dump(safe)
 
 
-@lru_cache(maxsize=1024)
-def _are_clean(redactor: "Redactor", labels: tuple[str, ...]) -> bool:
-    return all(redactor.text(label, set()) is label for label in labels)
+@lru_cache(maxsize=8)
+def _clean_labels_of(redactor: "Redactor") -> set[tuple[str, ...]]:
+    """All its maskers share them."""
+    return set()
 
 
 def _is_chunk(item: Item) -> TypeGuard[Text]:
