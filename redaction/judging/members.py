@@ -46,7 +46,9 @@ RECORDS = {
 }
 _SAYS = {record.tag: re.compile(record.says) for record in RECORDS.values()}
 # Members that hold the value which a sibling names. A `text` may also be the label of a form's field.
-_VALUES = dict.fromkeys(("value", "Value"), Tie.DATA) | dict.fromkeys(("val", "text", "input", "keys"), Tie.LOOSE)
+_VALUES = dict.fromkeys(("value", "Value"), Tie.DATA) | dict.fromkeys(
+    ("val", "text", "input", "keys", "content"), Tie.LOOSE
+)
 VALUE_NAMES = "|".join(_VALUES)
 _LABELS = ("name", "Name", "key", "Key", "header", "field", "label")
 # `ParameterValue` goes with `ParameterKey`, and `option_value` with `option_name`.

@@ -47,7 +47,7 @@ _LOCATION = local(
     r"|(?:/[a-z_.][a-z0-9_.-]*|/Users)(?:/(?:[a-z0-9_.-]+|(?:[A-Z][a-z]+[ _-]?)+))*/?|/(?:[a-z]{3,}|Users)/[\w./ -]*"
     r"|[\w./-]+\.(?:json|ya?ml|pem|key|txt|env|p12|crt|py|js|ts|pdf|csv|md|html|png|jpg|sh|docx|xlsx|zip|sql|log)"
     r"(?:#[\w-]+)?"
-    r"|[~^]?\d+\.(?:x|\d+\.\d+)|sha(?:1|256|384|512)[-:][\w+/=]{27,}"
+    r"|(?:npm:)?[~^v]?\d+\.(?:x|\d+\.\d+(?:-[\w./+-]+)?)|sha(?:1|256|384|512)[-:][\w+/=]{27,}"
     r"|\w+/\d{8}/[\w/-]+|0x(?:[0-9a-fA-F]{40}|[0-9a-fA-F]{1,4})|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?"
 )
 _ADDRESS = local(r"[\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,}|(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?(?:/\S*)?")
@@ -74,7 +74,7 @@ _HEX_RUN = local(r"(?=[0-9]*[a-f])[0-9a-f]{28}")
 _WITH_SYMBOLS = local(
     r"(?!.*[$!]\d\b|.*#L\d)(?=.*\d)(?=.*[A-Za-z]{2})(?=.*[A-Za-z0-9][!@#$%^&*])[A-Za-z0-9][\w!@#$%^&*+?.-]+"
 )
-_JOINED_WORDS = local(r"[A-Za-z][a-z]{2,11}\d?([-_.+])(?:[A-Za-z][a-z]{1,11}\d?\1){1,7}[A-Za-z][a-z]{2,11}\d?")
+_JOINED_WORDS = local(r"[A-Za-z][a-z]{2,11}\d?([-_.+])(?:[A-Za-z][a-z]{2,11}\d?\1){1,7}[A-Za-z][a-z]{2,11}\d?")
 
 
 def is_identifier(value: bytes) -> bool:
@@ -131,7 +131,8 @@ def is_chosen(value: bytes) -> bool:
     number, share = match[1], common_share(value)
     if len(number) == 1 or int(number) in _SIZES:
         return len(value) >= SHORTEST_GENERATED and not share and value[1:].islower() and b"assword" not in value
-    return share < COMMON_SHARE_OF_A_NAME or (len(number) == 4 and len(value) >= SHORTEST_GENERATED and value.isalnum())
+    is_plainly_written = value.isalnum() and (len(number) == 4 or value.islower())
+    return share < COMMON_SHARE_OF_A_NAME or (len(value) >= SHORTEST_GENERATED and is_plainly_written)
 
 
 @lru_cache(1024)

@@ -31,7 +31,9 @@ _EXPRESSION = local(
     rf"(?:(?P<call>[(\[<](?:[\w.,=*:/\[\]()<>{{}} -]*|[bfr]?{QUOTE}.*))|[!?]|[)\]],?)?"
 )
 # What code has and passwords don't, even with its spaces taken out.
-_CODE_MARK = local(r"\}[),;=}\]]|\)[),;.{=]|=>|\w::\w|[a-z!]\(\)|\(0,|[a-z]\.\w+\(|[a-z]!\(|\{\$|,\w+\}")
+_CODE_MARK = local(
+    r"\}[),;=}\]]|\)[),;.{=]|=>|\w::\w|[a-z!]\(\)|\(0,|[a-z]\.\w+\(|[a-z]!\(|\{\$|[a-z]\{[A-Z][a-z]{2}|,\w+\}"
+)
 _LETTERS_AND_DIGITS = local(r"[A-Za-z0-9]{5,}")
 _ENDS_AS_A_VARIABLE = local(r"[a-z0-9](?:Pwd|Pass|Password|Secret|Token|Key)$")
 _VARIABLE = local(r"(?i)pass|pw|secret|token|key|hash|cred|auth|user")

@@ -28,7 +28,7 @@ class _Look(IntEnum):
 
 
 _PASSWORD = (
-    rf"assw(?:or)?d|pass(?:phrase|code)|pwd|secret|credential|\bcreds\b|{FOREIGN_PASSWORDS}"
+    rf"assw(?:or)?d|pass(?:phrase|code)|pwd|secret|credential|\bcreds\b|(?-i:\bLOGIN\b|\bpass\t|login\()|{FOREIGN_PASSWORDS}"
     rf"|(?:[_{QUOTES}/-]|\b(?:db|user|admin|root))(?:pass|pw)\b|(?-i:[a-z]P)ass\b|\bpw\b|(?-i:\bAUTH\b)"
 )
 _KEY = (
@@ -42,7 +42,11 @@ CUE_TRIGGER = rf"(?i){_PASSWORD}|{_KEY}|sudo -S"
 # or joined words. The gate's states multiply with what this has to remember, so it remembers little.
 WORD_TRIGGER = r"[g-zG-Z][a-f!@#$%&*_-]*\d|\d[g-zA-Z]|(?:^|[^0-9A-Za-z])[0-9a-f]{16}|[a-z][A-Z]{2}|-[A-Za-z]+-[A-Za-z]"
 _cues, _odd_places = searcher(CUE_TRIGGER, groups=False), searcher(WORD_TRIGGER, groups=False)
-_IS_ODD, _IS_PASSWORD, _IS_BACKWARD = local(WORD_TRIGGER), local(f"(?i){_PASSWORD}"), local(f"(?i){_BACKWARD}")
+_IS_ODD, _IS_PASSWORD, _IS_BACKWARD = (
+    local(WORD_TRIGGER),
+    local(f"(?i){_PASSWORD}|^pass$|login$"),
+    local(f"(?i){_BACKWARD}"),
+)
 _BASE64_PART = local(r"[A-Za-z0-9+/]*")
 _LONGEST_NAME_PART = 60
 _NAME_PART = local(rf"[\w-]{{0,{_LONGEST_NAME_PART}}}")
@@ -64,8 +68,9 @@ _PUBLIC = frozenset(
     href src require example class rtype type def function import from as u for cursor
     recipient payee wallet""".split()
 )
+# Labels that say nothing of a value. No label at all is one of them.
 _BLAND = frozenset(
-    b"value values val text data string str s default content parameters params args argv result output stdout".split()
+    b",value,values,val,text,data,string,str,s,default,content,parameters,params,args,argv,result,output".split(b",")
 )
 _PUBLIC_WORD = local(
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|0x[0-9a-fA-F]+|(?:sha\d+|md5|pk|ssh|00)[-_].*"
@@ -73,14 +78,18 @@ _PUBLIC_WORD = local(
     r"|bc1[a-z0-9]{30,}|[13][1-9A-HJ-NP-Za-km-z]{32,33}"  # Bitcoin addresses
     # Paths, hosts, files, addresses and percent-encoding
     r"|//.*|.*/[a-z_.-]{3,}/.*|[a-z_.~-]{0,20}/[a-z].*/.*|.*\.[a-z]{2,}\d?(?:[/#].*)?"
-    r"|.*%[0-9A-F]{2}.*|.*(?:@v?|\d\.)\d+\.\d.*"
+    r"|.*%[0-9A-F]{2}.*|.*@[0-9a-f]{40}|.*(?:@v?|\d\.)\d+\.\d.*"
 )
 # Names of algorithms and advisories are odd too, but come in short pieces.
 _LONG_RUN, _ONE_CASE = local(r"[A-Za-z0-9]{9}"), local(r"[a-z_-]+|[A-Z_]+\d{0,4}")
 _HEX = local(r"[0-9a-f]+|[0-9A-F]+")
 _HASH = local(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # The word is a name in code, or one line of a block of base64 such as a certificate.
-_GOES_ON = local(r"\(|\s?=|: |\s+as\b|(?<=[\w+/]{60})\r?\n[A-Za-z0-9+/]{60}")
+_GOES_ON = local(r"\(|\s?=|: |\s+as\b|(?<=[\w+/]{60})\r?\n *[A-Za-z0-9+/]{60}")
+_AFTER_A_FULL_LINE = local(r"[A-Za-z0-9+/]{60}\r?\n *\+*\Z")
+# Far from a cue, a word is an id if it has a prefix as ids do, or if its line says so.
+_PREFIXED = local(r"[a-z]{2,10}[_/]")
+_SPEAKS_OF_IDS = local(r"(?i)\b(?:ids?|uuid|hash|digest|checksum|fingerprint|certificate)\b[^\n]*\Z")
 _TEXT_GOES_ON = local(r"[ \t]+[\w(*./]")
 
 
@@ -91,7 +100,7 @@ def nearby_hits(data: bytes, taken: Sequence[Hit], meter: Meter) -> Iterator[Hit
     for start, end, least in _cues_near_odd_words(data, meter):
         taken_at = starts[bisect_left(starts, end)]
         first, limit = max(0, start - thresholds.BYTES_BEFORE_A_CUE), min(taken_at, end + thresholds.BYTES_AFTER_A_CUE)
-        if _ANSWERED.match(data, end):
+        if _ANSWERED.match(data, end) and not data.endswith(b":", 0, start):
             line_end = data.find(b"\n", end, limit)
             answered_line_end = limit if line_end < 0 else line_end
         if answered_line_end >= end:
@@ -114,7 +123,7 @@ def _cues_near_odd_words(data: bytes, meter: Meter) -> Iterator[tuple[int, int, 
     # Cues come in crowds, so what lies around them is read once: up to where, and where it last held anything.
     read_to, held_at = 0, -1
     while cue := meter.next_match(_cues, data, at):
-        cue_start, cue_end = cue.span()
+        cue_start, cue_end = cue.start(), cue.start() + len(cue[0].rstrip(b"\t("))
         if odd_at < (earliest := max(0, cue_start - thresholds.BYTES_BEFORE_A_CUE)):
             if not (odd := _odd_places(data, earliest)):
                 return
@@ -216,6 +225,7 @@ def _after(data: bytes, cue_end: int, limit: int, least: _Look, taken_at: int) -
         needed = least if distance <= thresholds.WORDS_AFTER_A_CUE else _Look.STRIKING
         if _could_be_secret(data, start, end, needed, distance):
             is_firm = distance <= (thresholds.WORDS_AFTER_A_FIRM_CUE if is_random(data[start:end]) else 0)
+            is_firm = is_firm and _label(data, start) in _BLAND
             found.append(Hit(start, end, GUESSED, trust=Trust.CUED if is_firm else Trust.GUESSED))
         elif _HAS_LETTERS.search(data, start, end):
             distance += 1
@@ -244,9 +254,14 @@ def _could_be_secret(data: bytes, start: int, end: int, least: _Look, distance: 
     is_close = distance <= thresholds.WORDS_AFTER_A_FIRM_CUE
     if _HASH.fullmatch(word) and (not is_close or _TEXT_GOES_ON.match(data, end)):
         return False
+    before = max(0, start - thresholds.BYTES_BEFORE_A_CUE), start
+    if _AFTER_A_FULL_LINE.search(data, *before):
+        return False
+    if not is_close and (_PREFIXED.match(word) or _SPEAKS_OF_IDS.search(data, *before)):
+        return False
     # Farther from the cue, a word with a label of its own is something else.
     label = _label(data, start)
-    return label not in _PUBLIC and (is_close or not label or label in _BLAND)
+    return label not in _PUBLIC and (is_close or label in _BLAND)
 
 
 def _is_one_of_a_family(data: bytes, start: int, end: int) -> bool:

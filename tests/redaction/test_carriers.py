@@ -230,6 +230,8 @@ CAUGHT = [
     '[{"option_name": "mail_password", "option_value": "«swordfish»"}]',
     "app.test\tFALSE\t/\tTRUE\t0\tsid\t«<a32>»\n",
     "1 LOAD_CONST ('«<a24>»')\n2 STORE_NAME (password)",
+    f"login:password:uid\nann:{W}:1000",
+    f'A1 LOGIN ann "{W}"',
     # Decoration
     "k.pem:1:-----BEGIN EC PRIVATE KEY-----\nk.pem:2:«<b64>»\nk.pem:3:«<b10>==»\nk.pem:4:-----END EC PRIVATE KEY-----",
     "12:00:01 [app] -----BEGIN PRIVATE KEY-----\n12:00:01 [app] «<b64>»\n12:00:02 [app] «<b64>»\n12:00:02 [app] ok",
@@ -253,6 +255,9 @@ CAUGHT = [
     "  1\t-----BEGIN PRIVATE KEY-----\n  2\t«<b64>»\n  3\t«<b64>»\n  4\t-----END PRIVATE KEY-----",
 ]
 LEFT = [
+    'js-tokens: "npm:^4.0.0"\nexample.test/go-http-auth v0.4.1-0.20200324110947-<h12> h1:<b43>=',
+    "With a token for several of them, the value is a Workspace ID (for example, `wrkspc_<a24>`).",
+    "secret:\n  cert: |\n    <b64>\n    <b64>\n    <b30>==",
     ' "cargo-credential",\n "cargo-credential-macos-keychain",\n "cargo-platform",',
     "Deletes the surface identified by 'surfaceId'. See [`registry.token`]: config.md#registrytoken",
     "let W=({accessToken:e})=>{let[f,h]=(0,l.useState)(!1);return{apiKey:u=null}=a,x.password=o.slice(x+1)}",
