@@ -1,5 +1,6 @@
 """Replaces the secrets in text and in JSON values."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -12,11 +13,15 @@ from otel_bridge.redaction.matching.escapes import decode, encode
 from otel_bridge.redaction.matching.rule import Hit, Trust
 from otel_bridge.redaction.placeholder import ESCAPE_MARK, Fingerprinter, placeholder
 from otel_bridge.redaction.policy import RedactionSettings
+from otel_bridge.redaction.rules.shapes import SHORTEST_SHAPE
 from otel_bridge.redaction.scanner import Scanner
 from otel_bridge.redaction.sweeping.learning import Learner
 from otel_bridge.redaction.sweeping.secret import Secret
 
 _DEFAULTS = RedactionSettings()
+# No built-in rule finds anything in a short word, or in an id of hexadecimal digits.
+_is_name_or_id = re.compile(rf"(?:call_)?[0-9a-f]{{20,64}}|[\w./-]{{0,{SHORTEST_SHAPE - 1}}}", re.ASCII).fullmatch
+_LONGEST_ID = 70
 
 
 class Redactor:
@@ -34,6 +39,7 @@ class Redactor:
         self._key, self._fingerprint = key, Fingerprinter(key)
         scanner = Scanner(settings, [*settings.known_values(), *filter(str.strip, known_values)])
         self._scan, self._names = scanner.scan, scanner.names
+        self._shortest = min(_LONGEST_ID, scanner.shortest_added)
         self._learner = Learner(self._fingerprint, settings.keep)
         self._is_plain_name = lru_cache(4096)(self._check_plain_name)
 
@@ -54,23 +60,28 @@ class Redactor:
         return frozenset(self._learner.secrets(encode(value), trust, self.fingerprint(value)))
 
     def text(self, text: str, learned: set[Secret]) -> str:
+        if len(text) < self._shortest and _is_name_or_id(text):
+            return text
         hits = self._scan(text)
         return self._replaced(text, hits, learned) if hits else text
 
     def value(self, value: Any, learned: set[Secret]) -> Any:
-        return self._value(value, None, learned)
+        if isinstance(value, str):
+            return self.text(value, learned)
+        return self._object(value, None, learned) if isinstance(value, dict) else self._value(value, None, learned)
 
     def _value(self, value: Any, cue: Cue | None, learned: set[Secret]) -> Any:
-        if isinstance(value, str):
-            return self._replaced(value, hits, learned) if (hits := self._scan(value, cue)) else value
+        if isinstance(value, str) and not cue:
+            return self.text(value, learned)
         if isinstance(value, dict):
             return self._object(value, cue, learned)
         if isinstance(value, list | tuple):
             cued = zip(value, item_cues(value, cue, self._names), strict=True)
             return rebuilt_list(value, [self._value(item, item_cue, learned) for item, item_cue in cued])
-        if cue and type(value) in (int, float) and (hits := self._scan(str(value), cue)):
-            return self._replaced(str(value), hits, learned)
-        return value
+        if not cue or isinstance(value, bool) or not isinstance(value, str | int | float):
+            return value
+        text = value if isinstance(value, str) else str(value)
+        return self._replaced(text, hits, learned) if (hits := self._scan(text, cue)) else value
 
     def _check_plain_name(self, name: str) -> bool:
         return not (is_special_name(name) or self._names.role(name) or self._scan(name))
@@ -84,7 +95,8 @@ class Redactor:
                 return rebuilt_dict(members, [self._value(name, None, learned) for name in members], items)
         result = members
         for name, item in members.items():
-            if (new := self._value(item, None, learned)) is not item:
+            new = self.text(item, learned) if isinstance(item, str) else self._value(item, None, learned)
+            if new is not item:
                 result = dict(members) if result is members else result
                 result[name] = new
         return result

@@ -1,6 +1,6 @@
 """Runs the rules over a text and over what it encodes, and settles their hits into one list."""
 
-import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -22,7 +22,6 @@ from otel_bridge.redaction.rules.known_values import known_value_rule
 from otel_bridge.redaction.rules.literals import label_rule
 from otel_bridge.redaction.rules.nearby import nearby_hits
 from otel_bridge.redaction.rules.personal import PERSONAL_RULES
-from otel_bridge.redaction.rules.shapes import SHORTEST_SHAPE
 from otel_bridge.redaction.thresholds import MEMBERS_PER_WORK, WORK_OF_A_MASK
 
 _holds_marker = gate([BASE64_TRIGGER])
@@ -32,9 +31,6 @@ _IMITATION = local(IMITATION)
 _STILL_ESCAPED = local(r"\\u[0-9a-fA-F]{4}|&(?:quot|amp);")
 _NOT_TEXT = local(r"[\x00-\x08\x0e-\x1a\xf8-\xff]")
 _DEEPEST_LAYER = 3
-# No built-in rule finds anything in a short word, or in an id of hexadecimal digits.
-_is_name_or_id = re.compile(rf"(?:call_)?[0-9a-f]{{20,64}}|[\w./-]{{0,{SHORTEST_SHAPE - 1}}}", re.ASCII).fullmatch
-_LONGEST_ID = 70
 
 
 class _Spent(Exception):
@@ -58,12 +54,10 @@ class Scanner:
             self._added += [*field_rules(self.names, ending), label_rule(self.names, ending)]
         self._added_gate = gate([rule.triggers[0] for rule in self._added], unicode=True) if self._added else None
         # In a shorter text, only the built-in rules can find anything.
-        self._shortest = 0 if self._added else min([_LONGEST_ID, *map(len, known_values)])
+        self.shortest_added = 0 if self._added else min(map(len, known_values), default=sys.maxsize)
 
     def scan(self, text: str, cue: Cue | None = None, meter: Meter | None = None, depth: int = 0) -> list[Hit]:
         """The hits in the text's UTF-8, in order, none overlapping. `cue` is what its place in a document says."""
-        if not cue and len(text) < self._shortest and _is_name_or_id(text):
-            return []
         data = text.encode("utf-8", "surrogatepass")
         plan = self._plan(data)
         if plan is NOTHING_TO_DO and not cue and not (self._added_gate and self._added_gate(data)):
