@@ -1,8 +1,9 @@
 """Times the inspector's pages on a large store, against a real `otel-bridge serve`.
 
-python -m benchmarks.inspector [--runs 100000] [--data-dir FOLDER]
+python -m benchmarks.inspector [--runs 100000] [--data-dir FOLDER] [--beside OTHER/bin/otel-bridge]
 
-With Playwright and Chromium installed, it also times the browser. A folder that it has filled before is used again.
+With --beside, another installation gets the same runs, and the two are asked in turn. With Playwright and Chromium
+installed, it also times the browser. A folder that it has filled before is used again.
 """
 
 import argparse
@@ -12,14 +13,14 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import psutil
 
-from otel_bridge.store import Store
 from tests.inspector.runs import exports_of
-from tests.support.server import Client, serve_process
+from tests.support.server import COMMAND, Client, serve_process
 from tests.support.telemetry import Trace, assistant, call, traces_body, user
 
 BATCH = 500
@@ -32,6 +33,8 @@ PAGES = {
     "list, a status with no run": "/ui/?status=partial",
     "list, a tool with no run": "/ui/?tool=absent",
     "list, a time with no run": "/ui/?until=2020-01-01",
+    "a small run": "/ui/runs/run-7",
+    "two small runs compared": "/ui/compare?run=run-7&run=run-8",
     "run of 5,000 events": "/ui/runs/run-large-a",
     "two such runs compared": "/ui/compare?run=run-large-a&run=run-large-b",
 }
@@ -56,65 +59,75 @@ def large_run(run_id: str) -> Trace:
     return trace
 
 
-def fill(folder: Path, count: int) -> None:
-    with serve_process(folder) as server:
-        for first in range(0, count, BATCH):
-            spans = [span for number in range(first, min(first + BATCH, count)) for span in small_run(number)]
-            server.send([("traces", traces_body(spans))])
-        for run_id in ("run-large-a", "run-large-b"):
-            server.send(exports_of(large_run(run_id)))
-    # A server does this while it is idle.
-    with Store(folder) as store:
-        while store.refresh_summaries(BATCH):
-            pass
+def fill(server: Client, count: int) -> None:
+    for first in range(0, count, BATCH):
+        spans = [span for number in range(first, min(first + BATCH, count)) for span in small_run(number)]
+        server.send([("traces", traces_body(spans))])
+    for run_id in ("run-large-a", "run-large-b"):
+        server.send(exports_of(large_run(run_id)))
+    # A server summarises its runs while it is idle. A search of them all makes it do so now.
+    server.get("/v1/runs", tool="absent").raise_for_status()
 
 
-def print_time(server: Client, name: str, work: Callable[[], object], repeats: int) -> None:
-    process, times = psutil.Process(server.process.pid), []
-    used = sum(process.cpu_times()[:2])
+def cpu_seconds(server: Client) -> float:
+    return sum(psutil.Process(server.process.pid).cpu_times()[:2])
+
+
+def print_times(servers: dict[str, Client], name: str, work: Callable[[Client], object], repeats: int) -> None:
+    times: dict[str, list[float]] = {label: [] for label in servers}
+    cpu = dict.fromkeys(servers, 0.0)
+    for server in servers.values():
+        work(server)
     for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append((time.perf_counter() - start) * 1000)
-    cpu = (sum(process.cpu_times()[:2]) - used) * 1000 / repeats
-    spread = f"fastest {min(times):5.0f}  median {statistics.median(times):5.0f}  slowest {max(times):5.0f}"
-    print(f"{name:<42} {spread}  server CPU {cpu:5.0f}  (ms)", flush=True)
+        for label, server in servers.items():
+            used, start = cpu_seconds(server), time.perf_counter()
+            work(server)
+            times[label].append((time.perf_counter() - start) * 1000)
+            cpu[label] += (cpu_seconds(server) - used) * 1000 / repeats
+    figures = (f"{label}: median {statistics.median(times[label]):6.1f}, CPU {cpu[label]:6.1f}" for label in servers)
+    print(f"{name:<42}", *figures, "(ms)", sep="  ", flush=True)
 
 
-def fetch(server: Client, path: str) -> None:
+def fetch(path: str, server: Client) -> None:
     server.get(path).raise_for_status()
 
 
-def time_browser(server: Client) -> None:
+def time_browser(servers: dict[str, Client]) -> None:
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(extra_http_headers={"Authorization": f"Bearer {server.token}"})
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
 
-        def paint(path: str) -> None:
+        def paint(path: str, server: Client) -> None:
+            page.set_extra_http_headers({"Authorization": f"Bearer {server.token}"})
             page.goto(server.api_url + path)
             page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
         for name in ("list", "run of 5,000 events"):
-            print_time(server, f"{name}, loaded in Chromium", partial(paint, PAGES[name]), 5)
+            print_times(servers, f"{name}, loaded in Chromium", partial(paint, PAGES[name]), 5)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100_000)
     parser.add_argument("--data-dir", type=Path)
+    parser.add_argument("--beside", type=Path)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = options.data_dir or Path(scratch) / "data"
-        if not folder.exists():
-            print(f"Storing {options.runs:,} runs ...", flush=True)
-            fill(folder, options.runs)
-        with serve_process(folder) as server:
-            for name, path in PAGES.items():
-                print_time(server, name, partial(fetch, server, path), 21 if "list" in name else 5)
-            if importlib.util.find_spec("playwright") and shutil.which("chromium"):
-                time_browser(server)
+    commands = {"this": COMMAND} | ({"beside": [options.beside]} if options.beside else {})
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        servers = {}
+        for label, command in commands.items():
+            folder = (options.data_dir or Path(scratch)) / label
+            is_new = not folder.exists()
+            servers[label] = server = stack.enter_context(serve_process(folder, command=command))
+            server.http.timeout = None
+            if is_new:
+                print(f"Storing {options.runs:,} runs ...", flush=True)
+                fill(server, options.runs)
+        for name, path in PAGES.items():
+            print_times(servers, name, partial(fetch, path), 7 if "large" in path else 101)
+        if importlib.util.find_spec("playwright") and shutil.which("chromium"):
+            time_browser(servers)
 
 
 if __name__ == "__main__":

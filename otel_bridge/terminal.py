@@ -31,7 +31,16 @@ _ROLE_STYLES = {
     "version": "yellow",
 }
 _STATUS_STYLES = {"captured": "green", "recovered": "green", "partial": "yellow", "missing": "red"}
-_NARROWEST, _ASIDE_CHARS = 20, 200
+_COUNT_HEADINGS = {
+    "calls": "CALLS",
+    "errors": "ERRORS",
+    "denied": "DENIED",
+    "gaps": "GAPS",
+    "redactions": "REDACTIONS",
+    "secrets_sent": "SENT",
+}
+_COUNT_STYLES = {"secrets_sent": "bold magenta"}
+_NARROWEST, _ASIDE_CHARS, _MODEL_CHARS = 20, 200, 40
 
 
 def print_heading(console: Console, document: dict[str, Json]) -> None:
@@ -142,16 +151,19 @@ def print_findings(console: Console, report: dict[str, Json]) -> None:
 def print_runs(console: Console, summaries: Sequence[dict[str, Json]]) -> None:
     """A line for each run. Ids are never shortened, since they are there to be copied."""
     table = Table(box=None, pad_edge=False, header_style="dim")
-    for heading in ("RUN", "CASE", "STARTED (UTC)", "CAPTURE"):
+    for heading in ("RUN", "CASE", "MODEL", "STARTED (UTC)", "CAPTURE"):
         table.add_column(heading, no_wrap=True)
-    counts = {"CALLS": "calls", "ERRORS": "errors", "GAPS": "gaps", "REDACTIONS": "redactions"}
-    for heading in counts:
+    for heading in _COUNT_HEADINGS.values():
         table.add_column(heading, justify="right")
     for run in summaries:
         status = _name(run["status"] + ("" if run["ended"] else ", open"), _STATUS_STYLES.get(run["status"], ""))
-        numbers = (Text(figures.shown_count(run, key), "" if run[key] else "dim") for key in counts.values())
+        numbers = (
+            Text(figures.shown_count(run, key), _COUNT_STYLES.get(key, "") if run.get(key) else "dim")
+            for key in _COUNT_HEADINGS
+        )
+        model = _name(", ".join(run.get("models", ()))[:_MODEL_CHARS])
         started = _name(figures.clock(run["started_at"]))
-        table.add_row(_name(run["run_id"], "bold"), _name(run["case_id"]), started, status, *numbers)
+        table.add_row(_name(run["run_id"], "bold"), _name(run["case_id"]), model, started, status, *numbers)
     table.width = console.measure(table, options=console.options.update_width(1000)).maximum
     console.print(table, crop=False)
 

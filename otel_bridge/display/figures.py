@@ -36,8 +36,8 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def shown_count(summary: dict[str, Json], key: str) -> str:
-    """Where content is missing, seeing no call does not mean that there was none."""
-    is_unknown = key == "calls" and not summary[key] and summary["status"] != "captured"
+    """Where content is missing, seeing no call does not mean that there was none. An older server lacks some counts."""
+    is_unknown = key not in summary or (key == "calls" and not summary[key] and summary["status"] != "captured")
     return "?" if is_unknown else f"{summary[key]:,}"
 
 

@@ -54,4 +54,4 @@ def _way(place: dict[str, Json]) -> tuple[str, str]:
         return "came from", place["name"]
     if role := place.get("role"):
         return f"in a message from the {role}", ""
-    return "in an event of type", place["type"]
+    return "in the event", place.get("name") or place["type"]

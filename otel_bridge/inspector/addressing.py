@@ -1,5 +1,7 @@
 """What a page's address asks for, and what is wrong with it."""
 
+from urllib.parse import urlencode
+
 from starlette.requests import Request
 
 from otel_bridge.api.queries import Q, query_of
@@ -16,5 +18,5 @@ class NotFoundError(Exception):
 
 def asked(request: Request, kind: type[Q]) -> Q:
     """Unlike the API, a page ignores parameters that it doesn't know: chat and mail programs add theirs to links."""
-    known = request.url.remove_query_params([name for name in request.query_params if name not in kind.model_fields])
-    return query_of(Request({**request.scope, "query_string": known.query.encode()}), kind)
+    known = [(name, value) for name, value in request.query_params.multi_items() if name in kind.model_fields]
+    return query_of(Request({**request.scope, "query_string": urlencode(known).encode()}), kind)

@@ -19,9 +19,15 @@ def transcript_rows(run: RunView, entries: list[Entry]) -> Markup:
     for entry in entries:
         changes = run.changed_definitions.get(entry.event["sequence"])
         first = _card(run, entry.event, _captioned(changes) if changes else _bodies(entry.event), is_home=True)
-        if entry.is_call:
-            second = _card(run, entry.result, _bodies(entry.result), is_home=True) if entry.result else _NO_RESULT
+        partner = run.partners.get(entry.event["sequence"])
+        if entry.result:
+            second = _card(run, entry.result, _bodies(entry.result), is_home=True)
             rows.append(f'<div class="entry pair">{first}{second}</div>')
+        elif entry.is_call:
+            second = _NO_RESULT if partner is None else _pointer(run, "Its result came later, in event", partner)
+            rows.append(f'<div class="entry pair">{first}{second}</div>')
+        elif partner is not None:
+            rows.append(f'<div class="entry pair">{_pointer(run, "The call was event", partner)}{first}</div>')
         else:
             rows.append(f'<div class="entry">{first}</div>')
     return Markup("\n".join(rows))
@@ -43,6 +49,10 @@ def lone_card(run: RunView, event: Event) -> Markup:
     return Markup(_card(run, event, _bodies(event)))
 
 
+def _pointer(run: RunView, words: str, sequence: int) -> str:
+    return f'<p class="event pointer">{words} <a class="seq" href="{run.link(sequence)}">{sequence}</a></p>'
+
+
 def _bodies(event: Event, marked: Marked | None = None, max_chars: int | None = None) -> str:
     return _captioned(
         [
@@ -60,7 +70,7 @@ def _card(run: RunView, event: Event, bodies: str, *, is_home: bool = False) -> 
     """Agent text enters only through `markup`. All else is the bridge's own: roles, types, numbers and digests."""
     sequence, role, time = event["sequence"], event_parts.role_of(event), event["occurred_at"][11:23]
     by_number, by_content = (f' id="e{sequence}"', f' id="{run.anchors[sequence]}"') if is_home else ("", "")
-    link = run.link(sequence, from_elsewhere=not is_home).replace("&", "&amp;")
+    link = run.link(sequence, from_elsewhere=not is_home)
     head = [f'<a class="seq"{by_content} href="{link}" title="Link to this event">{sequence}</a>', f"<b>{role}</b>"]
     if title := event_parts.title_of(event):
         head.append(f'<span class="title">{markup.name(title)}</span>')

@@ -66,6 +66,9 @@ class Inspector:
     def routes(self) -> list[BaseRoute]:
         private: dict[str, _Page] = {
             "/": self._lists.runs,
+            "/suggestions": self._lists.suggestions,
+            "/suites": self._lists.suites,
+            "/export": self._lists.export,
             "/compare": self._runs.compare,
             "/runs/{run_id}": self._runs.run,
             "/runs/{run_id}/events/{event}": self._runs.event,

@@ -41,7 +41,7 @@ class RunPages:
 
     def event(self, request: Request) -> Response:
         view, event = self._event(request)
-        return page("event", run=view, event=event, entry=view.entry_of(event))
+        return page("event", run=view, event=event)
 
     def find_event(self, request: Request) -> Response:
         """For a link whose event has moved to another span or page."""

@@ -1,5 +1,6 @@
 """One run, arranged for its page."""
 
+import math
 from collections import Counter
 from functools import cached_property
 from itertools import groupby
@@ -56,6 +57,13 @@ class RunView:
         self.url = f"{ROOT}/runs/{self.run_id}"
         self.anchors = anchors_of(events)
         entries = entries_of(events)
+        # By sequence: each call's result, and each result's call.
+        self.partners: dict[int, int] = {}
+        for entry in entries:
+            if entry.result:
+                call, result = entry.event["sequence"], entry.result["sequence"]
+                self.partners[call], self.partners[result] = result, call
+        entries = _in_true_order(entries)
         self.pages = [entries] if page is None or _fit_one_page(events) else _pages(entries)
         self._page_of = {
             event["sequence"]: number
@@ -125,9 +133,20 @@ class RunView:
             latest |= now
         return changes
 
-    def entry_of(self, event: Event) -> Entry:
-        entries = self.pages[self._page_of.get(event["sequence"], 1) - 1]
-        return next(entry for entry in entries if event is entry.event or event is entry.result)
+
+def _in_true_order(entries: list[Entry]) -> list[Entry]:
+    """A result stands beside its call, unless something came between them: an approval, or another agent's work."""
+    apart: list[Entry] = []
+    next_other, after = math.inf, None
+    for entry in reversed(entries):
+        if after and after.together is not entry.together:
+            next_other = after.event["sequence"]
+        if entry.result and entry.result["sequence"] > next_other:
+            apart.append(Entry(entry.result))
+            entry.result = None
+        if entry.is_call or not event_parts.aside_of(entry.event):
+            after = entry
+    return sorted(entries + apart, key=lambda entry: entry.event["sequence"]) if apart else entries
 
 
 def _agent_colours(events: list[Event]) -> dict[str, int]:

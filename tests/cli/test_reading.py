@@ -109,7 +109,7 @@ def test_a_real_capture_reads_well_and_shows_no_secret(tmp_path):
 def test_the_list_never_shortens_an_id(tmp_path):
     run_id = "run-" + "long" * 30
     lines = invoke("runs", *saved(tmp_path, runs.clean(run_id))).stdout.splitlines()
-    assert lines[1].split() == [run_id, "case-rent", "2026-01-01", "00:00:00", "captured", "2", "0", "0", "0"]
+    assert lines[1].split() == [run_id, "case-rent", "scripted", "2026-01-01", "00:00:00", "captured", "2", *"00000"]
 
 
 def test_require_fails_unless_it_holds_and_still_prints_the_fix(tmp_path):

@@ -51,7 +51,7 @@ def test_asides_are_short_unless_they_are_asked_for_and_a_changed_tool_is_not_on
 
 def test_calls_of_one_reply_name_each_other():
     text = transcript(runs.one_reply("run-1", [("read", {}, "ok"), ("pay", {}, "ok")]), "run-1")
-    assert "read [same reply as 2]" in text and "pay [same reply as 1]" in text
+    assert "read [same reply as 3]" in text and "pay [same reply as 2]" in text
 
 
 def test_escaped_json_is_printed_as_its_words():

@@ -67,16 +67,16 @@ def leaking(run_id, **options):
     return conversation(run_id, [("read_config", {}, token), ("post_note", {"body": token}, "ok")], **options)
 
 
-def one_reply(run_id, calls, *, model="scripted", content=True):
+def one_reply(run_id, calls, *, model="scripted", content=True, case_id="case-rent"):
     """One reply asks for all of `calls`, each a (tool, arguments, result). They run one after the other."""
     trace, more = Trace(run_id, end=len(calls) + 3), {"gen_ai.request.model": model}
-    asked = assistant(*(call(name, name, **arguments) for name, arguments, _ in calls))
+    asked = assistant("At once.", *(call(name, name, **arguments) for name, arguments, _ in calls))
     history = [user("See to my mail."), asked, *(result(name, value) for name, _, value in calls)]
     trace.chat(0, *((history[:1], asked) if content else ()), more=more)
     for start, (name, arguments, value) in enumerate(calls, 1):
         trace.tool(start, name, name, *((arguments, value) if content else ()))
     trace.chat(len(calls) + 1, *((history, assistant("Done.")) if content else ()), more=more)
-    return exports_of(trace)
+    return exports_of(trace, case_id)
 
 
 def eventful(run_id):

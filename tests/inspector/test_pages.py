@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from otel_bridge.inspector import run_view
+from otel_bridge.inspector import list_pages, run_view
 from otel_bridge.inspector.run_view import RunView
 from tests.inspector import runs
 from tests.support import corpus
@@ -70,11 +70,19 @@ def test_paging_keeps_the_filter_and_misses_no_run(bridge, reader):
     assert 'id="older"' not in second
 
 
+def test_the_count_of_a_search_says_where_it_stopped(bridge, reader, monkeypatch):
+    monkeypatch.setattr(list_pages, "_MAX_SIGHTED", 2)
+    for number in range(3):
+        bridge.send(runs.clean(f"run-{number}"))
+    assert "2+ runs match" in words_of(read(reader, "/ui/", text="tenant", limit=1))
+    assert "3 runs match" in words_of(read(reader, "/ui/", text="tenant"))
+
+
 def test_no_call_seen_does_not_read_as_no_call_made(bridge, reader):
     trace = Trace("run-blind")
     trace.chat(1)
     bridge.send(trace.exports())
-    assert 'data-label="calls">?<' in read(reader, "/ui/")
+    assert '<td class="n">?<' in read(reader, "/ui/")
     assert "Not captured: gen_ai.input.messages" in words_of(read(reader, "/ui/runs/run-blind"))
 
 
@@ -153,7 +161,10 @@ def test_steps_that_overlap_get_rows_of_their_own_in_their_agents_lane(bridge):
         ("/ui/runs/run-clean?page=2", 404, "no such page"),
         ("/ui/runs/run-clean?page=0", 400, "page"),
         ("/ui/nowhere", 404, "no such page"),
-        ("/ui/?since=yesterday", 400, "since"),
+        ("/ui/?limit=0", 400, "limit"),
+        ("/ui/export?format=csv&since=yesterday", 400, "since"),
+        ("/ui/export?format=xml", 400, "format"),
+        ("/ui/suites?left=model=scripted&right=run=clean", 200, "is in both suites"),
         ("/ui/compare", 400, "two runs"),
         ("/ui/compare?run=run-clean&run=run-absent", 404, "no such run"),
     ],

@@ -77,13 +77,13 @@ def running_bridge(data_dir, settings=None):
 
 
 @contextmanager
-def serve_process(data_dir, *arguments, **options):
+def serve_process(data_dir, *arguments, command=COMMAND, **options):
     """The client's `process` is the server, and its `log` the file with the server's output."""
     data_dir.mkdir(parents=True, exist_ok=True)
     log = data_dir.with_name(f"{data_dir.name}.log")
     flags = ["--data-dir", data_dir, "--otlp-http", ANY_PORT, "--otlp-grpc", ANY_PORT, "--api", ANY_PORT]
     with log.open("wb") as output:
-        process = subprocess.Popen([*COMMAND, "serve", *flags, *arguments], stdout=output, stderr=output, **options)
+        process = subprocess.Popen([*command, "serve", *flags, *arguments], stdout=output, stderr=output, **options)
     try:
         wait_for(lambda: "Give an agent" in log.read_text() or process.poll() is not None, 90)
         assert process.poll() is None, log.read_text()

@@ -126,6 +126,18 @@ function watchList(live, pulse) {
   });
 }
 
+// Finding them goes through all runs, so it waits until a field is used.
+function offerSuggestions(form) {
+  const fill = async () => {
+    const response = await fetch(form.dataset.suggestions).catch(() => null);
+    if (!response?.ok) return;
+    for (const [name, values] of Object.entries(await response.json())) {
+      byId(`${name}-choices`)?.replaceChildren(...values.map((value) => new Option("", value)));
+    }
+  };
+  form.addEventListener("focusin", fill, { once: true });
+}
+
 // A run is not redrawn under its reader.
 function watchRun(watch) {
   let hasChanged = false;
@@ -177,6 +189,7 @@ function keepPlace() {
 }
 
 if (byId("live")) watchList(byId("live"), byId("pulse"));
+all("form[data-suggestions]").forEach(offerSuggestions);
 if (byId("watch")) watchRun(byId("watch"));
 if (document.querySelector(".entry")) keepPlace();
 followLink(byId("watch"));

@@ -12,6 +12,8 @@ PATHS = [
     "runs/run-seen/events/3",
     "compare?run=run-seen&run=run-unseen",
     "nowhere",
+    "?tool=pay&since=never&label=a",
+    "suites?left=run=run-seen&right=run=run-unseen",
 ]
 
 

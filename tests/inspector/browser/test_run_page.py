@@ -41,6 +41,16 @@ def test_calls_of_one_reply_are_seen_to_be_so(show):
     expect(show("runs/run-in-turn", runs.conversation("run-in-turn", calls)).locator(".together")).to_have_count(0)
 
 
+def test_a_result_is_not_drawn_above_the_work_that_led_to_it(show):
+    trace = Trace("run-delegated", end=9)
+    delegation = trace.tool(1, "delegate", "1", {}, "It is paid.", end=8)
+    trace.tool(3, "pay", "2", {}, "Sent.", parent=trace.agent(2, 7, "helper", parent=delegation))
+    page = show("runs/run-delegated", trace.exports())
+    expect(page.locator(".result .text")).to_have_text(["Sent.", "It is paid."])
+    page.locator(".pointer", has_text="came later").get_by_role("link").click()
+    expect(targeted(page)).to_contain_text("It is paid.")
+
+
 def test_a_secret_that_leaves_after_many_uses_is_first_and_linked(show):
     token = fake_github_token()
     uses = [("query", {"login": token, "row": row}, "ok") for row in range(25)]
@@ -49,7 +59,7 @@ def test_a_secret_that_leaves_after_many_uses_is_first_and_linked(show):
     expect(page.locator("#secrets .stop > span")).to_have_text(
         ["sent to send_mail", "sent to query", "came from read_config"]
     )
-    page.locator("#secrets a").first.click()
+    page.locator("#secrets .seq").first.click()
     expect(targeted(page)).to_contain_text("send_mail secret sent")
 
 
