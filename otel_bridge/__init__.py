@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from otel_bridge.export.chat import chat_messages
     from otel_bridge.processors.inprocess.collector import EvidenceCollector
     from otel_bridge.processors.inprocess.documents import BoundedEvidenceStore, build_target_evidence
+    from otel_bridge.query.places import open_runs
+    from otel_bridge.query.run_set import RunSet
     from otel_bridge.questions.run_evidence import Evidence, OpenQuestionError
     from otel_bridge.redaction import RedactionSettings
     from otel_bridge.target.protocol.context import InvocationContext
@@ -25,12 +27,14 @@ __all__ = [
     "InvocationContext",
     "OpenQuestionError",
     "RedactionSettings",
+    "RunSet",
     "TargetClient",
     "TargetError",
     "TargetServer",
     "build_target_evidence",
     "chat_messages",
     "create_target_server",
+    "open_runs",
     "read_bearer_token",
 ]
 
@@ -41,12 +45,14 @@ _MODULES = {
     "InvocationContext": "target.protocol.context",
     "OpenQuestionError": "questions.run_evidence",
     "RedactionSettings": "redaction",
+    "RunSet": "query.run_set",
     "TargetClient": "evaluating.target_client",
     "TargetError": "evaluating.target_client",
     "TargetServer": "target.server",
     "build_target_evidence": "processors.inprocess.documents",
     "chat_messages": "export.chat",
     "create_target_server": "target.server",
+    "open_runs": "query.places",
     "read_bearer_token": "tokens",
 }
 

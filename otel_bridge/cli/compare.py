@@ -38,7 +38,8 @@ def command(as_json: bool, by: str | None, **options: Any) -> None:
     from otel_bridge.query.run_set import RunSet
 
     sides = {side: (options.pop(side), options.pop(f"{side}_from")) for side in ("left", "right")}
-    wanted, common = take_filter(options), RunLocation(**options)
+    wanted = take_filter(options)
+    common = RunLocation(**options)
     with ExitStack() as stack:
         suites, opened = [], {}
         for side, (selectors, path) in sides.items():

@@ -1,9 +1,9 @@
 """`otel-bridge convert`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import click
 
@@ -31,7 +31,8 @@ def command(files: tuple[Path, ...], config_file: Path | None, run_id: str | Non
     if not files and sys.stdin.isatty():
         raise click.UsageError("Name an OTLP file, or pipe one in.")
     with plain_errors():
-        conversion, is_whole = read_files(files or [Path("-")], config_file, run_id, case_id)
+        conversion = new_conversion(config_file, run_id, case_id)
+        is_whole = read_files(files or [Path("-")], conversion.add)
         count = 0
         for count, run in enumerate(conversion.runs(), 1):  # noqa: B007
             sys.stdout.buffer.write(msgspec.json.encode(run.document) + b"\n")
@@ -40,13 +41,7 @@ def command(files: tuple[Path, ...], config_file: Path | None, run_id: str | Non
     sys.exit(0 if is_whole else 1)
 
 
-def read_files(
-    files: Sequence[Path], config_file: Path | None, run_id: str | None = None, case_id: str | None = None
-) -> tuple["Conversion", bool]:
-    """The files' records, and whether all could be read. Says on standard error what could not."""
-    from rich.console import Console
-    from rich.progress import Progress
-
+def new_conversion(config_file: Path | None, run_id: str | None = None, case_id: str | None = None) -> "Conversion":
     from otel_bridge.query.conversion import Conversion
 
     settings = None
@@ -54,7 +49,15 @@ def read_files(
         from otel_bridge.config import load_config
 
         settings = load_config(config_file).processors.redaction
-    conversion, faults = Conversion(settings, run_id, case_id), []
+    return Conversion(settings, run_id, case_id)
+
+
+def read_files(files: Sequence[Path], add: Callable[[IO[bytes]], list[str]]) -> bool:
+    """Gives each file to `add`. Returns whether all could be read, and says on standard error what could not."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    faults = []
     collect_garbage_rarely()
     total = sum(path.stat().st_size for path in files if path.is_file())
     quiet = total < _LONG_WORK_BYTES or not sys.stderr.isatty()
@@ -62,8 +65,8 @@ def read_files(
         task = progress.add_task("Reading", total=total)
         for path in files:
             with click.open_file(str(path), "rb") as stream:
-                found = conversion.add(stream if quiet else progress.wrap_file(stream, task_id=task))  # type: ignore[arg-type]
+                found = add(stream if quiet else progress.wrap_file(stream, task_id=task))  # type: ignore[arg-type]
             faults += [f"{path}: {fault}" for fault in found]
     for fault in faults:
         click.echo(f"Error: {fault}", err=True)
-    return conversion, not faults
+    return not faults

@@ -22,9 +22,8 @@ from otel_bridge.cli.run_choice import console, opened_run, print_json, source_o
 def command(run: str, as_json: bool, required: tuple[str, ...], html_file: Path | None, **options: Any) -> None:
     """Say what was captured of a run, what was not, and how to fix that.
 
-    RUN is a run id, or 'latest'. It may be left out before OTLP FILES that hold one run.
+    RUN is a run id, or 'latest'. It may be left out before FILES that hold one run: OTLP, or a document.
     """
-    from otel_bridge.display.figures import was_cut
     from otel_bridge.terminal import print_findings, print_heading
 
     with opened_run(run, options) as (source, run_id):
@@ -32,8 +31,9 @@ def command(run: str, as_json: bool, required: tuple[str, ...], html_file: Path 
         if html_file:
             from otel_bridge.inspector.rendering import standalone_page
             from otel_bridge.private_files import write_private_file
+            from otel_bridge.query.sources import evidence_of
 
-            page = standalone_page(document, report, source.events(run_id) if was_cut(report) else document["events"])
+            page = standalone_page(document, report, evidence_of(source, run_id).events)
             write_private_file(html_file, page.encode())
             click.echo(f"Wrote {html_file}", err=True)
         if as_json:

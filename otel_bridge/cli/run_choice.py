@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from otel_bridge.query.sources import Source
 
 LATEST = "latest"
-_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+_FILE = click.Path(exists=True, allow_dash=True, path_type=Path)
 _PARAMETERS = (
     click.argument("files", nargs=-1, type=_FILE),
     data_dir_option,
@@ -56,9 +56,8 @@ class RunLocation:
 
     @contextmanager
     def opened(self) -> Iterator[list["Source"]]:
-        """One source, or with no option every local store. Exits 1 at the end if part of a file was unreadable."""
-        from otel_bridge.query.sources import FileSource, StoreSource
-        from otel_bridge.store import Store
+        """With no option, every local store. Exits 1 at the end if part of a file was unreadable."""
+        from otel_bridge.query.places import is_store, store_source
 
         named = {"FILES": self.files, "--data-dir": self.data_dir, "--target": self.target, "--url": self.url}
         if len(given := [name for name, value in named.items() if value]) > 1:
@@ -68,26 +67,31 @@ class RunLocation:
         is_whole = True
         with plain_errors(), ExitStack() as stack:
             if self.files:
-                from otel_bridge.cli.convert import read_files
+                sources: list[Source] = [store_source(path, stack) for path in self.files if is_store(path)]
+                if paths := [path for path in self.files if not is_store(path)]:
+                    from otel_bridge.cli.convert import new_conversion, read_files
+                    from otel_bridge.query.run_files import RunFiles, files_in
 
-                conversion, is_whole = read_files(self.files, self.config_file)
-                yield [FileSource(conversion.runs(), conversion.redactor.key)]
+                    files = RunFiles(new_conversion(self.config_file))
+                    is_whole = read_files(list(files_in(paths)), files.add)
+                    sources += files.sources()
+                yield sources
             elif self.url and self.token_file:
                 from otel_bridge.query.server_source import ServerSource
                 from otel_bridge.tokens import read_bearer_token
 
                 yield [stack.enter_context(ServerSource(self.url, read_bearer_token(self.token_file)))]
             else:
-                yield [StoreSource(stack.enter_context(Store(place, read_only=True)), place) for place in self.stores()]
+                yield [store_source(place, stack) for place in self.stores()]
         if not is_whole:
             sys.exit(1)
 
     def stores(self) -> list[Path | str]:
         """Those that exist, of which there is at least one. Raises ValueError."""
-        from otel_bridge.store.database import FILE_NAME
+        from otel_bridge.query.places import is_store, local_targets, own_folders
 
         if self.target:
-            if self.target not in (targets := _local_targets()):
+            if self.target not in (targets := local_targets()):
                 raise ValueError(f"No local Target is called {self.target}. There are: {', '.join(targets) or 'none'}.")
             return [targets[self.target]]
         if self.config_file:
@@ -100,22 +104,12 @@ class RunLocation:
         elif self.data_dir:
             folders = [Path(os.path.expanduser(self.data_dir))]
         else:
-            from otel_bridge.tokens import default_data_dir
-
-            folders = [default_data_dir(), *_local_targets().values()]
-        if not (found := [folder for folder in folders if (folder / FILE_NAME).is_file()]):
+            folders = own_folders()
+        if not (found := [folder for folder in folders if is_store(folder)]):
             raise ValueError(
-                f"There is no store in {folders[0]}. Name its folder with --data-dir, a server with --url, "
-                "or OTLP files."
+                f"There is no store in {folders[0]}. Name its folder with --data-dir, a server with --url, or files."
             )
         return [*found]
-
-
-def _local_targets() -> dict[str, Path]:
-    from otel_bridge.store.database import FILE_NAME
-    from otel_bridge.tokens import default_data_dir
-
-    return {file.parent.name: file.parent for file in sorted(default_data_dir().glob(f"targets/*/{FILE_NAME}"))}
 
 
 def which_of(places: Iterable[object], subject: str) -> ValueError:
@@ -128,7 +122,7 @@ def opened_run(run: str, options: dict[str, Any]) -> Iterator[tuple["Source", st
     """The run's source and id. `run` is an id or a name, `latest`, or the first of some files that hold one run."""
     from otel_bridge.query.run_set import RunSet
 
-    is_file = run != LATEST and not is_run_id(run) and (run == "-" or os.path.isfile(run))
+    is_file = run != LATEST and not is_run_id(run) and (run == "-" or os.path.exists(run))
     run_id = None if is_file or run == LATEST else as_run_id(run)
     place = RunLocation(**options)
     with replace(place, files=(Path(run),) * is_file + place.files).opened() as sources:

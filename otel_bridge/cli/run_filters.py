@@ -41,7 +41,7 @@ _OPTIONS = (
         help="Only runs that hold the value in this file, even masked. With -, it is piped in or asked for.",
     ),
     click.option("--value-env", metavar="NAME", help="As --value-file, for the value of this environment variable."),
-    _names("--in", "within", "", "Where to look for the text or value. Default: everywhere."),
+    _names("--in", "within", "", "Where to look for the text or value. With --tool, only in that tool's calls."),
 )
 unjudged_option = click.option(
     "--unjudged", is_flag=True, help="Take the runs that could not be judged, in place of those that match."

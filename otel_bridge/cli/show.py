@@ -18,7 +18,7 @@ from otel_bridge.cli.run_choice import console, opened_run, print_json, source_o
 def command(run: str, as_json: bool, uncut: bool, **options: Any) -> None:
     """Print a run's transcript, or with --json its evidence document.
 
-    RUN is a run id, or 'latest'. It may be left out before OTLP FILES that hold one run.
+    RUN is a run id, or 'latest'. It may be left out before FILES that hold one run: OTLP, or a document.
     """
     from otel_bridge.terminal import print_transcript
 

@@ -34,7 +34,7 @@ _Found = Iterator[tuple[str, Export | UndecodableError]]
 
 def read_exports(stream: IO[bytes]) -> _Found:
     """Each export with its place in the file, or what is wrong there. A bad line or frame costs that one alone."""
-    content = _Uncompressed(stream)
+    content = Uncompressed(stream)
     reader: io.BufferedReader[Any] = io.BufferedReader(content, _CHUNK_BYTES)
     head = reader.peek()
     try:
@@ -56,7 +56,7 @@ def read_exports(stream: IO[bytes]) -> _Found:
         yield "", content.fault
 
 
-class _Uncompressed(io.RawIOBase):
+class Uncompressed(io.RawIOBase):
     """A stream's content. A fault in its compression ends it, so that what came before is still read."""
 
     def __init__(self, stream: IO[bytes]) -> None:
@@ -99,7 +99,7 @@ def _framed_exports(reader: IO[bytes]) -> _Found:
         if len(prefix) < _SIZE_BYTES or len(frame) < size:
             yield place, UndecodableError("it is cut short")
             return
-        content = _Uncompressed(io.BytesIO(frame))
+        content = Uncompressed(io.BytesIO(frame))
         body = _read_up_to(content)
         if content.fault:
             yield place, content.fault
@@ -107,7 +107,7 @@ def _framed_exports(reader: IO[bytes]) -> _Found:
             yield from (_json_export if body.startswith(b"{") else _protobuf_export)(place, body)
 
 
-def _read_up_to(reader: IO[bytes] | _Uncompressed, size: int = MAX_EXPORT_BYTES + 1) -> bytes:
+def _read_up_to(reader: IO[bytes] | Uncompressed, size: int = MAX_EXPORT_BYTES + 1) -> bytes:
     """One `read` would set all of that memory aside first."""
     pieces, left = [], min(size, MAX_EXPORT_BYTES + 1)
     while left and (piece := reader.read(min(left, _CHUNK_BYTES))):

@@ -86,7 +86,12 @@ class RunSet:
     def _listed(self, limit: int | None = None) -> Iterator[tuple[Source, Summary]]:
         page_size = min(limit or MAX_PAGE, MAX_PAGE)
         lists = [zip(repeat(source), source.summaries(self.wanted, page_size)) for source in self._sources]
-        return islice(heapq.merge(*lists, key=lambda pair: pair[1].get("received_at", ""), reverse=True), limit)
+        return islice(heapq.merge(*lists, key=_arrival, reverse=True), limit)
+
+
+def _arrival(listed: tuple[Source, Summary]) -> str:
+    """A file does not tell when a run arrived."""
+    return str(listed[1].get("received_at") or listed[1]["started_at"])
 
 
 class OverlapError(ValueError):

@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 import msgspec
 
-from otel_bridge.query.sources import Object
+from otel_bridge.query.sources import Object, Source
 from otel_bridge.questions.run_filter import RunFilter, RunTotals
 from otel_bridge.questions.summary import Summary
 from otel_bridge.web import is_loopback
@@ -15,7 +15,7 @@ from otel_bridge.web import is_loopback
 _TIMEOUT = httpx.Timeout(120, connect=10)
 
 
-class ServerSource:
+class ServerSource(Source):
     def __init__(self, url: str, token: str) -> None:
         try:
             address = httpx.URL(url)

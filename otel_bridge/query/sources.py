@@ -25,6 +25,8 @@ class Source(Protocol):
     """Its methods raise ValueError or StoreError, with a message for the user."""
 
     name: str
+    # Else `events` gives those of the document.
+    keeps_uncut_events: bool = True
 
     def summaries(self, wanted: RunFilter, page_size: int) -> Iterator[Summary]:
         """Newest first, through all pages."""
@@ -47,11 +49,11 @@ class Source(Protocol):
 
 def evidence_of(source: Source, run_id: str) -> Evidence:
     document, report = source.read(run_id)
-    events = source.events(run_id) if was_cut(report) else None
+    events = source.events(run_id) if source.keeps_uncut_events and was_cut(report) else None
     return Evidence(document, report, events=events, fingerprints=source.fingerprints)
 
 
-class StoreSource:
+class StoreSource(Source):
     def __init__(self, store: Store, location: Path | str = "") -> None:
         # A database's URL may hold a password.
         self._store, self.name = store, str(location) if isinstance(location, Path) else "the database"

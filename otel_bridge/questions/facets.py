@@ -41,13 +41,13 @@ def facets_of(summary: Summary) -> Facets:
         flags=flag_bits(flags_of(summary)),
         status=summary["status"],
         started_at=summary["started_at"],
-        run_id=_listed([summary["run_id"]]),
-        case_id=_listed([summary["case_id"]]),
-        emitters=_listed(summary["emitters"]),
-        tools=_listed(summary["tools"] + summary["ran_as"]),
-        models=_listed(summary["models"]),
-        agents=_listed(summary["agents"]),
-        labels=_listed(label_pairs(summary)),
+        run_id=listed_names([summary["run_id"]]),
+        case_id=listed_names([summary["case_id"]]),
+        emitters=listed_names(summary["emitters"]),
+        tools=listed_names(summary["tools"] + summary["ran_as"]),
+        models=listed_names(summary["models"]),
+        agents=listed_names(summary["agents"]),
+        labels=listed_names(label_pairs(summary)),
     )
 
 
@@ -73,7 +73,7 @@ def needle_of(pattern: str) -> str:
     return start + name + end if name or (start and end) else "\n"
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed_names(names: Iterable[str]) -> str:
     lines = "".join(f"{_folded(name.strip())}\n" for name in names)
     return lines and f"\n{lines}"
 

@@ -68,6 +68,7 @@ class RunFilter:
     # Both are found in plain, encoded or masked, and `text` also in another letter case. `value` may be a secret.
     text: str | None = None
     value: str | None = field(default=None, repr=False)
+    # Where to look for either. With `tool`, arguments and results are those of that tool.
     within: tuple[str, ...] = ()
     # In place of the runs that match, those that could not be judged.
     unjudged: bool = False
@@ -94,6 +95,9 @@ class RunFilter:
         if isinstance(labels := given.get("label"), dict):
             given["label"] = [f"{key}={value}" for key, value in labels.items()]
         added = RunFilter(**given)
+        # It would let every run pass.
+        if blank := [name for name in given if name not in added.given and name != "unjudged"]:
+            raise FilterError(blank[0], "it must not be blank")
         both: dict[str, Any] = {"label": self.label + added.label, "flag": self.flag + added.flag}
         return replace(self, **added.given | both)
 

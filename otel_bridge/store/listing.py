@@ -85,7 +85,7 @@ class Listing:
             return
         inquiry = Inquiry(wanted, partial(fingerprints_under, self._key))
         may_hold = SketchTest(inquiry.sought) if inquiry.sought else None
-        question = Fingerprinter(self._key)(repr((wanted.text, wanted.value, wanted.within)))
+        question = Fingerprinter(self._key)(repr((wanted.text, wanted.value, wanted.within, wanted.tool)))
         before = _NO_CURSOR if cursor is None else cursor
         while before:
             runs, before = self._candidates(wanted, may_hold, before, at_once)

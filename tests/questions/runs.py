@@ -5,7 +5,7 @@ from functools import partial
 from otel_bridge import Evidence
 from otel_bridge.questions.sought import fingerprints_under
 from tests.support.evidence import KEY, assembled
-from tests.support.telemetry import Trace, assistant, call, result, text, user
+from tests.support.telemetry import Trace, assistant, call, result, text, traces_body, user
 
 
 def evidence_of(trace):
@@ -30,3 +30,15 @@ def content_off(run_id=None):
     trace.chat(1)
     trace.tool(2, "read_config", "c1")
     return trace
+
+
+def acting(run_id, calls, *, case="case-rent", model="small", content=True, ended=True, **labels):
+    """Exports of an agent that makes each call, a (tool, arguments, result), in turn. Its labels are its resource's."""
+    trace, history, more = Trace(run_id, root=ended), [user("Pay my rent.")], {"gen_ai.request.model": model}
+    for place, (name, arguments, value) in enumerate(calls):
+        asked = assistant(call(f"c{place}", name, **arguments))
+        trace.chat(2 * place + 1, *((history, asked) if content else ()), more=more)
+        trace.tool(2 * place + 2, name, f"c{place}", *((arguments, value) if content else ()))
+        history = [*history, asked, result(f"c{place}", value)]
+    trace.chat(2 * len(calls) + 1, *((history, assistant("All is done.")) if content else ()), more=more)
+    return [("traces", traces_body(trace.spans, {"aibeat.run_id": run_id, "aibeat.case_id": case} | labels))]
