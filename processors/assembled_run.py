@@ -70,7 +70,13 @@ class Run:
         }
         size = len(encoded) + len(msgspec.json.encode(gap_events))
         self.document, cuts = _within_limits(whole, size, source, limits)
+        self._encoded_events = None if cuts or gaps else encoded
         self.findings += [cuts] if cuts else []
+
+    def encoded_document(self) -> bytes:
+        if self._encoded_events is None:
+            return msgspec.json.encode(self.document)
+        return msgspec.json.encode(self.document | {"events": msgspec.Raw(self._encoded_events)})
 
     @cached_property
     def capture_report(self) -> CaptureReport:

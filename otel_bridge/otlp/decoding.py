@@ -48,10 +48,11 @@ def records_of(export: Export, group: Group) -> list[Record]:
         span_id = _valid(hex_of(message.span_id), _NO_SPAN) or f"{damaged.checksum:016x}"
         return Record(trace_id, span_id, "", "", 0, 0, {}, origin, refusal=damaged.refusal)
 
-    return [
+    records = [
         of_damaged(message) if type(message) is Damaged else convert(message, hex_of, origin)
         for message in group.messages
     ]
+    return list(map(_in_range, records)) if export.is_json else records
 
 
 def _valid(hex_id: str, zeros: str) -> str:
@@ -79,12 +80,12 @@ def _span(span: Any, hex_of: Callable[[Any], str], origin: Origin) -> Record:
         record.dropped_attributes += sum(event.dropped_attributes_count for event in events)
     if not (record.trace_id and record.span_id):
         record.refusal = "its trace id or span id is not valid"
-    return _in_range(record)
+    return record
 
 
 def _log(log: Any, hex_of: Callable[[Any], str], origin: Origin) -> Record:
     trace_id = _valid(hex_of(log.trace_id), _NO_TRACE)
-    record = Record(
+    return Record(
         trace_id,
         _valid(hex_of(log.span_id), _NO_SPAN) if trace_id else "",
         "",
@@ -97,7 +98,6 @@ def _log(log: Any, hex_of: Callable[[Any], str], origin: Origin) -> Record:
         is_log=True,
         body=None if log.body is None else decode_value(log.body),
     )
-    return _in_range(record)
 
 
 def _in_range(record: Record) -> Record:

@@ -4,8 +4,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-import msgspec
-
 from otel_bridge.processors.assembled_run import Run
 from otel_bridge.processors.model.ids import as_run_id
 from otel_bridge.processors.report.findings import add_late_records
@@ -63,7 +61,7 @@ class EvidenceReader:
                     return found.seal.document(found.head.pending)
             stored = self._loader.load(connection, found.head)
         run = _in_place_of(found.seal, stored) if found.seal else stored.assemble()
-        return msgspec.json.encode(run.document) if run else None
+        return run.encoded_document() if run else None
 
     def evidence(self, run_id: str) -> DocumentAndReport | None:
         with self._database.read() as connection:

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import lru_cache
@@ -20,6 +21,7 @@ _PRAGMAS = "PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA secure_delete=O
 _IDLE_CONNECTIONS = 8
 # SQLite tells no process of another's commit, but asking for its count of them takes a few microseconds.
 _ASK_SECONDS = 0.025
+_SHORTEST_PAUSE_SECONDS = 0.0001
 
 
 @lru_cache(maxsize=512)
@@ -68,7 +70,7 @@ class Sqlite(Database):
                 if not path.exists():
                     path.touch(mode=0o600)
             with self._borrowed() as connection:
-                self._gate = _connect(folder / _LOCK_NAME, "PRAGMA journal_mode=OFF")
+                self._gate = _connect(folder / _LOCK_NAME, "PRAGMA journal_mode=OFF; PRAGMA busy_timeout=0")
                 if connection.value("PRAGMA journal_mode") != "wal":
                     with self._excluding(WAIT_SECONDS):
                         connection.rows("PRAGMA journal_mode=WAL")
@@ -117,7 +119,7 @@ class Sqlite(Database):
             raise StoreUnavailableError("the store is busy")
         try:
             if self._gate:
-                _begin_write(self._gate, wait_seconds)
+                _pass_gate(self._gate, wait_seconds)
             yield
         finally:
             if self._gate:
@@ -198,6 +200,19 @@ def _connect(where: Path | str, pragmas: str, *, uri: bool = False) -> sqlite3.C
         driver.close()
         raise
     return driver
+
+
+def _pass_gate(gate: sqlite3.Connection, wait_seconds: float) -> None:
+    """SQLite's own waiting sleeps for 1, 2 and 5 ms, in which another worker's whole commit would fit."""
+    began = time.monotonic()
+    while True:
+        try:
+            gate.execute("BEGIN IMMEDIATE")
+            return
+        except sqlite3.OperationalError as error:
+            if "locked" not in str(error) or (waited := time.monotonic() - began) >= wait_seconds:
+                raise
+        time.sleep(min(_SHORTEST_PAUSE_SECONDS + waited / 20, _ASK_SECONDS))
 
 
 def _begin_write(driver: sqlite3.Connection, wait_seconds: float) -> None:

@@ -26,6 +26,8 @@ _labels_of = attrgetter(*_LABELS)
 # What the contract gives a closed set of values, or a type other than text.
 _FIXED_IN_EVENTS = ("role", "exit_code")
 _LONGEST_IN_EVENTS = {"call_id": MAX_NAME_CHARS, "name": MAX_NAME_CHARS, "status": MAX_LABEL_CHARS}
+# Some items, before and after.
+_Redacted = tuple[tuple[Item, ...], tuple[Item, ...]]
 
 
 class Masker:
@@ -41,10 +43,11 @@ class Masker:
         self._items: dict[Item, Item] = {}
         self._clean_names: set[str | None] = {"", None}
         self._clean_labels = _clean_labels_of(redactor)
-        # The latest input, before and after: the next one mostly starts with it.
-        self._latest: tuple[tuple[Item, ...], tuple[Item, ...]] = (), ()
+        # The latest input: the next one mostly starts with it.
+        self._latest: _Redacted = (), ()
         # So too the instructions and the tools, which mostly stay the same.
-        self._system = self._details = self._latest
+        self._system: _Redacted = (), ()
+        self._details: _Redacted = (), ()
 
     def redact(self, step: Step) -> None:
         if step.error:
