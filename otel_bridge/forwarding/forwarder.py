@@ -25,6 +25,13 @@ _POLL_SECONDS, _MAX_BACKOFF_SECONDS, _MAX_WAIT_SECONDS = 0.5, 30, 600
 _MAX_REFUSALS_IN_A_ROW = 32
 # Measuring a large outbox reads every row, so it gets this share of the time at most.
 _TRIMMING_SHARE = 0.02
+_DROPPED = "The forwarded copy is dropped and will not be sent again; the evidence is kept."
+_WARNINGS = {
+    Verdict.LATER: "forwarding failed (%s); the data is kept, and will be sent again",
+    Verdict.TAKEN: f"the back end took only part of a request (%s). {_DROPPED}",
+    Verdict.BAD_DATA: f"the back end refused some records (%s). {_DROPPED}",
+    Verdict.BAD_ADDRESS: f"the back end answered %s: check the endpoint and headers of exporters.otlp. {_DROPPED}",
+}
 
 
 @dataclass
@@ -42,7 +49,8 @@ class Forwarder:
         self._max_bytes = round(settings.max_outbox_mib * 2**20)
         self._lanes = deque(_Lane(Queue(signal, retries)) for retries in (True, False) for signal in get_args(Signal))
         self._refusals_in_a_row = 0
-        self._trim_at = self._warned_at = float("-inf")
+        self._trim_at = float("-inf")
+        self._warned_at: dict[Verdict, float] = {}
         metrics.outbox_parts.read, metrics.outbox_bytes.read = self._outbox.count, self._outbox.size
 
     def forward(self) -> float:
@@ -72,14 +80,14 @@ class Forwarder:
             answer = self._send(signal, b"".join(part.body for part in parts))
         if answer.verdict is Verdict.LATER:
             self._outbox.retry_in_halves(parts, round(self._pause(lane, answer) * 1000))
-            self._warn(f"forwarding failed ({answer.detail}); the data is kept")
+            self._warn(answer)
             return
         lane.backoff_seconds = _POLL_SECONDS
         if answer.verdict is Verdict.BAD_DATA and len(parts) > 1:
             self._outbox.retry_in_halves(parts, 0)
             return
         if answer.detail:
-            self._warn(f"the back end refused forwarded data for good ({answer.detail})")
+            self._warn(answer)
         self._outbox.remove([part.id for part in parts])
         self._metrics.forwarded.inc(len(parts), "taken" if answer.verdict is Verdict.TAKEN else "refused")
 
@@ -124,8 +132,8 @@ class Forwarder:
             self._metrics.forwarded.inc(self._outbox.remove([part.id for part in parts]), "dropped")
             _log.warning("dropped %d damaged part(s) from the outbox", len(parts))
 
-    def _warn(self, message: str) -> None:
-        """At most once a second. The metrics count every part."""
-        if (now := time.monotonic()) - self._warned_at >= 1:
-            self._warned_at = now
-            _log.warning("%s", message)
+    def _warn(self, answer: Delivery) -> None:
+        """At most once a second for each verdict, so that a retry never hides a loss. The metrics count every part."""
+        if (now := time.monotonic()) - self._warned_at.get(answer.verdict, float("-inf")) >= 1:
+            self._warned_at[answer.verdict] = now
+            _log.warning(_WARNINGS[answer.verdict], answer.detail)

@@ -62,7 +62,9 @@ def jobs_of(config: Config, store: Store, metrics: Metrics) -> BackgroundJobs:
         jobs["retention"] = partial(_retain, retention, store, metrics)
     if exporters.file:
         make_private_folder(exporters.file.directory)
-        at_exit.append(jobs.setdefault("file exporter", partial(export_documents, store, exporters.file.directory)))
+        jobs["file exporter"] = partial(export_documents, store, exporters.file.directory)
+        # It is a sweep that marks a file as holding a secret, so those that are still to come go first.
+        at_exit += [store.settle, jobs["file exporter"]]
     if exporters.otlp:
         from otel_bridge.forwarding.forwarder import Forwarder
 

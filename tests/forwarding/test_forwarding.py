@@ -10,6 +10,7 @@ from otel_bridge.config.settings import OtlpExporter
 from otel_bridge.forwarding.senders import HttpSender
 from otel_bridge.otlp import Export, decode
 from otel_bridge.receiver.ingest import Ingest
+from otel_bridge.store.tidying import Tidier
 from tests.forwarding.back_ends import BackEnd, over_grpc, over_http
 from tests.support.disk import everything_stored
 from tests.support.evidence import story
@@ -119,12 +120,15 @@ def test_a_span_that_is_always_put_off_is_kept_and_holds_up_no_later_trace(tmp_p
         assert figure(bridge, "queued_parts") == 1
 
 
-def test_a_wrong_credential_is_not_retried_and_is_counted(tmp_path, back_end):
+def test_a_wrong_credential_is_not_retried_and_is_counted_and_told(tmp_path, back_end, caplog):
     back_end.poison_status = 401
     with running_bridge(tmp_path, back_end.settings) as bridge:
-        bridge.send([four_traces_with_one_poisoned_span()])
+        bridge.send([four_traces_with_one_poisoned_span()], "run-1")
+        evidence = bridge.evidence("run-1")
         wait_for(lambda: parts(bridge, "refused") == 4)
+        assert bridge.evidence("run-1") == evidence
     assert back_end.attempts == 1
+    assert "check the endpoint and headers of exporters.otlp" in caplog.text and "copy is dropped" in caplog.text
 
 
 @pytest.mark.parametrize(("form", "seconds"), [("120", 120), ("date", 120), ("Sun Nov  6 08:49:37 1994", 0), ("x", 0)])
@@ -204,7 +208,9 @@ def test_content_can_be_left_out_and_a_signal_kept_back(tmp_path, back_end):
     assert not back_end.bodies["logs"]
 
 
-def test_sealed_documents_are_written_to_files_and_again_once_masked(tmp_path):
+def test_sealed_documents_are_written_to_files_and_again_once_masked(tmp_path, monkeypatch):
+    # The bridge stops before a sweep has begun.
+    monkeypatch.setattr(Tidier, "_keep_tidy", lambda tidier: None)
     password, trace, path = fake_password(), Trace("run-1"), tmp_path / "out" / "run-1.json"
     trace.tool(1, "post", "c1", {"body": password}, "ok")
     with running_bridge(tmp_path / "data", {"exporters.file.directory": path.parent}) as bridge:
