@@ -140,15 +140,10 @@ class Ingest:
         return _Prepared(outcome, batches, outgoing)
 
     def _commit(self, prepared: Sequence[_Prepared]) -> None:
-        # One row for each trace, however many of the exports hold some of it.
-        batches: dict[str, Batch] = {}
-        for batch in (batch for one in prepared for batch in one.batches):
-            if earlier := batches.get(batch.key):
-                batch = Batch(batch.key, earlier.steps + batch.steps, earlier.learned | batch.learned)
-            batches[batch.key] = batch
+        batches = [batch for one in prepared for batch in one.batches]
         outgoing = [part for one in prepared for part in one.outgoing]
         if batches or outgoing:
-            self._store.write(list(batches.values()), outgoing)
+            self._store.write(batches, outgoing)
 
 
 def _refused(origin: Origin, reason: str) -> Record:

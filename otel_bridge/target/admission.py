@@ -26,6 +26,7 @@ from otel_bridge.target.protocol.invocation import (
     parse_invocation,
 )
 from otel_bridge.web.blocking import in_thread
+from otel_bridge.web.bodies import read_within
 from otel_bridge.web.replies import error_response, json_response
 
 Health = Mapping[str, object] | Callable[[], Mapping[str, object]] | None
@@ -101,15 +102,13 @@ class Target:
         too_large = RequestError(413, "request_too_large", f"The body is over {self.max_request_bytes:,} bytes.")
         if int(request.headers.get("content-length", 0)) > self.max_request_bytes:
             raise too_large
-        body = bytearray()
         try:
-            async for piece in request.stream():
-                body += piece
-                if len(body) > self.max_request_bytes:
-                    raise too_large
+            body = await read_within(request.stream(), self.max_request_bytes)
         except ClientDisconnect:
             raise RequestError(400, "invalid_json", "The body was cut short.") from None
-        return bytes(body)
+        if body is None:
+            raise too_large
+        return body
 
     async def _run(self, invocation: Invocation) -> Answer:
         run_id = invocation.run_id

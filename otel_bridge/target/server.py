@@ -16,7 +16,7 @@ from otel_bridge.processors.inprocess.own_secrets import keep_secret, own_tokens
 from otel_bridge.processors.model.python_values import json_value
 from otel_bridge.redaction import RedactionSettings, Redactor
 from otel_bridge.store import Store
-from otel_bridge.store.owners import Owner, seal_interrupted
+from otel_bridge.store.owners import ownership
 from otel_bridge.target import server_options
 from otel_bridge.target.admission import Health, Target
 from otel_bridge.target.agents.function import FunctionAgent, Invoke
@@ -137,8 +137,7 @@ def create_target_server(
     with ExitStack() as resources:
         listener = resources.enter_context(listen(host, port))
         store = resources.enter_context(Store(folder))
-        resources.callback((owner := Owner(folder)).close)
-        seal_interrupted(store, owner.is_gone)
+        owner = resources.enter_context(ownership(store, folder))
         redactor = Redactor(redaction, key=store.key, known_values=own_tokens())
         agent = FunctionAgent(invoke, evidence_options.collector if evidence_options else None)
         resources.callback(agent.close)
@@ -146,7 +145,7 @@ def create_target_server(
             agent=agent,
             store=store,
             redactor=redactor,
-            owner=owner.name,
+            owner=owner,
             timeout_seconds=timeout_seconds,
             has_evidence=evidence_options is not None,
             max_runs=evidence_options.max_runs if evidence_options else None,

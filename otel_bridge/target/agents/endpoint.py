@@ -13,6 +13,7 @@ from otel_bridge.target.agents.environment import RunContext
 from otel_bridge.target.agents.interface import MAX_ANSWER_BYTES, TOO_LONG, Agent, AgentFailedError
 from otel_bridge.target.protocol.invocation import Answer
 from otel_bridge.web import is_loopback
+from otel_bridge.web.bodies import read_within
 
 _CONNECT_SECONDS = 10
 _OPENAI_ANSWERS = ("choices.0.message.content", "choices.0.message.refusal")
@@ -43,13 +44,9 @@ class Endpoint(Agent):
         client = httpx.AsyncClient(
             verify=self._tls, trust_env=not is_loopback(url.host), timeout=httpx.Timeout(None, connect=_CONNECT_SECONDS)
         )
-        reply = bytearray()
         try:
             async with client, client.stream("POST", url, headers=headers, content=body) as response:
-                async for piece in response.aiter_bytes():
-                    reply += piece
-                    if len(reply) > MAX_ANSWER_BYTES:
-                        raise AgentFailedError(TOO_LONG)
+                reply = await read_within(response.aiter_bytes(), MAX_ANSWER_BYTES)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             reason = str(error) or "it timed out"
             raise AgentFailedError(
@@ -57,6 +54,8 @@ class Endpoint(Agent):
             ) from None
         except httpx.HTTPError as error:
             raise AgentFailedError(f"The agent's reply broke off: {type(error).__name__}.") from None
+        if reply is None:
+            raise AgentFailedError(TOO_LONG)
         text = reply.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
         if not response.is_success:
             raise AgentFailedError(f"The agent answered with status {response.status_code}.", text)
