@@ -41,7 +41,7 @@ _HEADING_CELL = (
     rf"(?i){_DELIMITER}{_PADDING}[\w -]*{NAME_ENDING}{_PADDING}(?:[,;|&\t\r\n]|\\)"
     rf"|(?m:^){_PADDING}[\w-]*{NAME_ENDING}{QUOTE}?[,;|\t]{QUOTE}?\w"
 )
-_HAS_CELLS = rf"[|\t]|\w[,;]\w| & |{QUOTE}\r?\n"
+_HAS_CELLS = rf"[|\t]|\w[,;]\w| & |\w{QUOTE}\r?\n[\w{QUOTES}]"
 _headings = searcher(_HEADING_CELL, groups=False)
 _DELIMITERS, _LABEL = local(_DELIMITER), local(r"[\w .()/#-]{0,60}")
 _JSON_AFTER_STRING = local(r'["\x01-\x04][\]}:]')
@@ -168,7 +168,12 @@ def table_rules(names: Names) -> list[Rule]:
     return [
         Rule("kubernetes_data", (_SECRET_KIND,), _kubernetes_secrets, spans_lines=True),
         Rule("delimited_table", (delimited, _HAS_CELLS), partial(_delimited_columns, names), spans_lines=True),
-        Rule("aligned_table", (f"{name}(?:  |{line_end})", "  "), partial(_aligned_columns, names), spans_lines=True),
+        Rule(
+            "aligned_table",
+            (f"{name}(?:  |{line_end})", r"\w  +\w"),
+            partial(_aligned_columns, names),
+            spans_lines=True,
+        ),
         Rule("sql_column_list", (listed, CUE_TRIGGER), partial(_listed_columns, names), spans_lines=True),
         Rule("sql_dump", ("(?i)create table ", "(?i)insert into ", CUE_TRIGGER), partial(_declared_columns, names)),
     ]
