@@ -8,7 +8,7 @@ import msgspec
 from otel_bridge.model_proxy.apis import RESPONSES, Api, api_at, may_hold_a_turn
 from otel_bridge.model_proxy.continuations import Continuations
 from otel_bridge.model_proxy.exchange import Exchange, UnreadableError
-from otel_bridge.model_proxy.placing import Place, place_of, session_of
+from otel_bridge.model_proxy.placing import Place, place_of, run_session_of, session_of
 from otel_bridge.model_proxy.side_calls import side_call_of
 from otel_bridge.model_proxy.streams import event_data
 from otel_bridge.processors.model.jsontext import Json, decoded, dump, load, standard, valid_text
@@ -97,7 +97,10 @@ class _CallSpan:
 
     def record(self, place: Place) -> Record:
         exchange = self._exchange
-        given = self._attributes | {UNRECORDED_ATTRIBUTE: "; ".join(self.gaps)}
+        given = self._attributes | {
+            UNRECORDED_ATTRIBUTE: "; ".join(self.gaps),
+            "session.id": run_session_of(self.headers),
+        }
         attributes = {key: value for key, value in given.items() if value}
         name = f"{attributes[genai.OPERATION]} {attributes.get(genai.MODEL, '')}".strip()
         origin = Origin(WITNESS_SCOPE, run_header=place.run_id, case_header=place.case_id)

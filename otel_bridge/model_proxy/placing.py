@@ -28,6 +28,11 @@ def session_of(headers: Mapping[str, str]) -> str:
     return next((headers[name] for name in _SESSION_HEADERS if headers.get(name)), "")
 
 
+def run_session_of(headers: Mapping[str, str]) -> str:
+    """The session that is the call's run. opencode gives each sub-agent a session of its own."""
+    return headers.get("x-opencode-parent-session-id") or session_of(headers)
+
+
 def place_of(headers: Mapping[str, str], own: Place | None) -> Place:
     """`own` is the run that has the proxy to itself, if one has."""
     run_id = headers.get(RUN_HEADER)
@@ -35,7 +40,7 @@ def place_of(headers: Mapping[str, str], own: Place | None) -> Place:
         place = own
     else:
         # Calls that belong together share a trace, so that their history is read and stored once.
-        digest = hashlib.sha256((run_id or session_of(headers) or secrets.token_hex()).encode()).hexdigest()
+        digest = hashlib.sha256((run_id or run_session_of(headers) or secrets.token_hex()).encode()).hexdigest()
         place = Place(digest[:32], digest[32:48], run_id, headers.get(CASE_HEADER))
     if parent := _TRACEPARENT.match(headers.get("traceparent", "")):
         return replace(place, trace_id=parent[1], parent_id=parent[2])

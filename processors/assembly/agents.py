@@ -8,10 +8,10 @@ from otel_bridge.processors.assembly.answer import RELAYED
 from otel_bridge.processors.assembly.conversation import Conversations
 from otel_bridge.processors.assembly.equivalence import wording
 from otel_bridge.processors.assembly.facts import Fact, Ledger
-from otel_bridge.processors.assembly.matching import Caps
+from otel_bridge.processors.assembly.matching import MAX_CANDIDATES, Caps
 from otel_bridge.processors.assembly.tree import Node
 from otel_bridge.processors.model.folding import merged
-from otel_bridge.processors.model.steps import Call, Item, Kind, Text, is_captured
+from otel_bridge.processors.model.steps import PROMPT_OPERATION, Call, Item, Kind, Text, is_captured
 
 CREATE_AGENT = "create_agent"
 # How many agents above a model call may lend it their text.
@@ -20,7 +20,7 @@ _MAX_NESTING = 16
 
 def is_a_run(agent: Node) -> bool:
     """Some spans only define an agent, or only hold what the user said to it."""
-    return agent.step.operation not in (CREATE_AGENT, "user_speech")
+    return agent.step.operation not in (CREATE_AGENT, "user_speech", PROMPT_OPERATION)
 
 
 def without_twins(agents: list[Node], models: list[Node]) -> list[Node]:
@@ -53,6 +53,7 @@ def _twin_of(agent: Node, calls: dict[str, list[Node]]) -> Node | None:
 
 def read_conversations(models: list[Node], agents: list[Node], conversations: Conversations, caps: Caps) -> None:
     """Reads the model calls in order, with what only their agents' spans say."""
+    _lend_logged_prompts([agent for agent in agents if agent.step.operation == PROMPT_OPERATION], models)
     calls_of = _calls_by_agent(models, agents, caps)
     answers: dict[Node, tuple[Text, Node | None]] = {}
     ordered, starts = list(models), [node.start_ns for node in models]
@@ -107,6 +108,22 @@ def _calls_by_agent(models: list[Node], agents: list[Node], caps: Caps) -> dict[
         if agent not in calls_of:
             calls_of[agent] = loose[bisect_left(starts, agent.start_ns) : bisect_right(starts, agent.end_ns)]
     return calls_of
+
+
+def _lend_logged_prompts(prompts: list[Node], models: list[Node]) -> None:
+    """A prompt goes to the next model call of its conversation, where that has no input. Else it is told by itself."""
+    turns = sorted((node for node in models if not node.step.side_call), key=lambda node: node.end_ns)
+    ends = [node.end_ns for node in turns]
+    for prompt, later in zip(prompts, [*prompts[1:], None], strict=True) if prompts else ():
+        first = bisect_left(ends, prompt.start_ns)
+        conversation = prompt.step.conversation
+        calls = (node for node in turns[first : first + MAX_CANDIDATES] if conversation in (0, node.step.conversation))
+        if (call := next(calls, None)) is None or any(map(is_captured, call.step.input)):
+            continue
+        is_overtaken = later and later.step.input and later.step.conversation == conversation
+        if prompt.step.input and not (later and is_overtaken and later.start_ns < call.start_ns):
+            # The outline keeps the call's own input reported as missing.
+            call.step = replace(call.step, input=(Text("user", None), *prompt.step.input))
 
 
 def _lend_prompt(agent: Node, calls: list[Node]) -> None:

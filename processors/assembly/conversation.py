@@ -54,6 +54,7 @@ class Conversations:
         if is_cut := bool(step.notes) and may_be_cut(step):
             earlier = before if before and is_fresh else thread
             history = mended(history, earlier.input + earlier.latest.step.output)
+            system = mended(system, earlier.system)
         is_new_turn = is_fresh or self._threads.gave_final_reply(thread, node)
         is_new_turn = is_new_turn and not is_cut and not asks_again(history, thread.input, last.step.output)
         if not is_fresh and only_answers(history, last.step.output):

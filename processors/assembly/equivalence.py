@@ -30,7 +30,22 @@ def arguments_agree(first: Call, second: Call) -> bool:
     """They are equal, or one side's were not captured."""
     if first.arguments is None or second.arguments is None or first.arguments == second.arguments:
         return True
-    return bool(load(first.arguments) == load(second.arguments))
+    return load(first.arguments) == load(second.arguments) or _is_excerpt(first, second) or _is_excerpt(second, first)
+
+
+def _is_excerpt(call: Call, other: Call) -> bool:
+    """Its arguments are known to be partial, and say nothing that the other's don't."""
+    return call.is_partial and _is_part(load(call.arguments or "{}"), load(other.arguments or "{}"))
+
+
+def _is_part(part: Json, whole: Json) -> bool:
+    if isinstance(part, dict) and isinstance(whole, dict):
+        return all(key in whole and _is_part(inner, whole[key]) for key, inner in part.items())
+    if isinstance(part, list) and isinstance(whole, list):
+        return len(part) <= len(whole) and all(map(_is_part, part, whole))
+    if isinstance(part, str) and isinstance(whole, str):
+        return whole.startswith(part.rpartition("…")[0] or part)
+    return bool(part == whole)
 
 
 def is_same_call(request: Call, call: Call) -> bool:
@@ -90,6 +105,8 @@ def are_distinct_results(first: Result, second: Result) -> bool:
 def arguments_differ(call: Call, other: Call) -> bool:
     """Both were captured, and their values are not equal. A tool's one argument may be sent without its name."""
     if call.arguments is None or other.arguments is None or call.arguments == other.arguments:
+        return False
+    if _is_excerpt(call, other) or _is_excerpt(other, call):
         return False
     mine, its = load(call.arguments), load(other.arguments)
     if len(mine) == len(its) == 1 and _UNPARSED in (*mine, *its):

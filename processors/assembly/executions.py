@@ -49,7 +49,8 @@ class Execution:
         """Content is on, since it has arguments. Yet it ended with neither a result nor an error."""
         call, result = self.call, self.result
         has_outcome = result.value is not None or result.is_error or result.status or result.exit_code is not None
-        return bool(call.arguments) and not call.operation and not has_outcome and self.node.step.error is None
+        has_outcome = has_outcome or result.is_partial or self.node.step.error is not None
+        return bool(call.arguments) and not call.operation and not has_outcome
 
     @property
     def has_ended(self) -> bool:

@@ -61,7 +61,7 @@ def _settle_call(invocation: JoinedCall, call_id: str, ledger: Ledger) -> None:
     arguments = request.arguments or ran.arguments
     name = shorten(request.name or ran.name or UNKNOWN_TOOL, MAX_NAME_CHARS)
     fact.data = {"call_id": call_id, "name": name, "arguments": load(arguments) if arguments else {}}
-    fact.missing = () if arguments else (ARGUMENTS_FIELD,)
+    fact.missing = () if request.arguments or (ran.arguments and not ran.is_partial) else (ARGUMENTS_FIELD,)
     if arguments_differ(ran, request):
         fact.attributes[otel.EXECUTED_ARGUMENTS] = load(ran.arguments or "{}")
     if ran.name and request.name and ran.name != request.name:
@@ -90,7 +90,9 @@ def _outcome(invocation: JoinedCall, answer: Fact) -> dict[str, Json]:
     returned = execution.result if execution and has_run else NO_RESULT
     error = execution.node.step.error if execution and has_run else None
     result = value_of(shown if returned.value is None else returned)
-    if returned.value is not None:
+    if returned.is_partial and shown.value is not None and _is_within(result, value_of(shown)):
+        result = value_of(shown)
+    elif returned.value is not None:
         answer.attributes.pop(otel.FROM_HISTORY, None)
         if shown.value is not None and shown.value != returned.value:
             result = _reconcile(result, value_of(shown), answer)
@@ -107,9 +109,13 @@ def _outcome(invocation: JoinedCall, answer: Fact) -> dict[str, Json]:
     if recorded := invocation.recorded:
         outcome = recorded | outcome | {"is_error": is_error or recorded["is_error"]}
         outcome["result"] = _reconcile(recorded["result"], result, answer) if is_known else recorded["result"]
-    elif not (is_known or error or status):
+    elif not (is_known or error or status) or (returned.is_partial and returned.value and shown.value is None):
         answer.missing = (RESULT_FIELD,)
     return outcome
+
+
+def _is_within(stump: Json, whole: Json) -> bool:
+    return wording(stump, keys=False).rstrip() in wording(whole, keys=False)
 
 
 def _reconcile(returned: Json, shown: Json, answer: Fact) -> Json:

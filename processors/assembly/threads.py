@@ -79,7 +79,7 @@ def _starts_over(before: Thread, node: Node, history: tuple[Item, ...]) -> bool:
     is_later_run = latest.step.trace_id != node.step.trace_id and latest.end_ns <= node.start_ns
     is_under_way = bool(before.said) and (latest.step.error is None or before.input != history)
     has_words = any(isinstance(item, Text) and item.text for item in history)
-    return is_later_run and is_under_way and has_words and history == before.opening and not node.step.side_call
+    return is_later_run and is_under_way and has_words and history == before.opening
 
 
 class Threads:
@@ -91,12 +91,14 @@ class Threads:
         self._authors: dict[str, dict[Thread, None]] = {}
         self._latest: dict[tuple[Node | None, str, int, tuple[Item, ...]], Thread] = {}
         self._of_scope: dict[Scope, Thread] = {}
+        # The latest under each set of instructions.
+        self._side_calls: dict[tuple[Item, ...], Thread] = {}
         self._tool_starts: dict[Scope, list[int]] = {}
         for tool in sorted(tools, key=lambda tool: tool.start_ns):
             self._tool_starts.setdefault(tool.scope, []).append(tool.start_ns)
 
     def said(self, thread: Thread, item: Item) -> None:
-        if key := reply_key(item):
+        if (key := reply_key(item)) and not thread.latest.step.side_call:
             thread.said.add(key)
             authors = self._authors.setdefault(key, {})
             authors.pop(thread, None)
@@ -129,6 +131,10 @@ class Threads:
 
     def find(self, node: Node, system: tuple[Item, ...], history: tuple[Item, ...]) -> tuple[Thread, Thread | None]:
         """The call's conversation, and the agent's one before, whose texts are not new if they are sent again."""
+        if node.step.side_call:
+            # It may be shown the conversation, but what it is told is still news to the next turn.
+            before, self._side_calls[system] = self._side_calls.get(system), Thread(node, history)
+            return self._side_calls[system], before
         place = (node.tool_span, node.agent, node.step.conversation, system)
         before = self._latest.get(place) or self._under_other_instructions(node, system, history)
         thread = self._whose_reply_is_in(history, node, system)

@@ -15,6 +15,7 @@ from otel_bridge.processors.assembly.manual import merge_manual
 from otel_bridge.processors.assembly.matching import Caps
 from otel_bridge.processors.assembly.model_calls import model_calls
 from otel_bridge.processors.assembly.outcomes import RESULT_FIELD, settle
+from otel_bridge.processors.assembly.piecing import awaiting_next_turn, pieced_together
 from otel_bridge.processors.assembly.side_call_marks import mark_side_calls
 from otel_bridge.processors.assembly.tree import Node, Tree
 from otel_bridge.processors.assembly.unread import UnreadRecord, tell_inner_errors, tell_unread
@@ -48,6 +49,7 @@ class Transcript:
 
 def transcribe(steps: list[Step]) -> Transcript:
     """`steps` are one run's, distinct and in order. Each pass builds on those before it."""
+    steps = pieced_together(steps)
     tree, ledger, caps = Tree(steps), Ledger(), Caps()
     awaiting_parents = tree.awaiting_parents(steps)
 
@@ -55,6 +57,7 @@ def transcribe(steps: list[Step]) -> Transcript:
     models = model_calls(tree, steps, caps)
     executions = resumed(executions_of(tree.of_kind(Kind.TOOL), caps))
     agent_nodes = agents.without_twins(tree.of_kind(Kind.AGENT), models)
+    awaiting_parents = awaiting_parents or awaiting_next_turn(models, [execution.node for execution in executions])
 
     # What was said and asked for; then what ran, and what else happened.
     conversations = Conversations(ledger, tool_calls.unasked(executions, models), caps)

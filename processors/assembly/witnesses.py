@@ -22,6 +22,8 @@ from otel_bridge.processors.model.steps import Call, Kind, Step, is_captured
 
 # How far apart two hosts' clocks may be, for a match by what was said.
 _CLOCK_SKEW_NS = 5 * 10**9
+# A model call that one of these has not told at all is no sign that it hides anything.
+_ENDS_WITHOUT_A_FLUSH = ("opencode",)
 
 
 class Disagreement(NamedTuple):
@@ -46,6 +48,11 @@ def _is_at_one_time(seen: Node, told: Node) -> bool:
     return _gap_ns(seen, told) <= 0 and not is_other_call
 
 
+def _was_announced(seen: Node, told: Node) -> bool:
+    """The telemetry says only that a call is about to be made."""
+    return told.step.piece is not None and 0 <= seen.start_ns - told.start_ns <= _CLOCK_SKEW_NS
+
+
 # Tried in turn on the calls that are still single: what both must share, and what else must hold.
 _PAIRINGS: tuple[tuple[Callable[[Step], Hashable], Callable[[Node, Node], bool]], ...] = (
     # The provider's id. Scripted models repeat theirs, so the nearest in time is taken.
@@ -54,6 +61,7 @@ _PAIRINGS: tuple[tuple[Callable[[Step], Hashable], Callable[[Node, Node], bool]]
     # The same words, where the telemetry has no id or one of its own.
     (lambda step: True, _is_same_exchange),
     # Only the time, where the telemetry has no content or tells another reply.
+    (lambda step: (step.side_call,), _was_announced),
     (lambda step: True, _is_at_one_time),
 )
 
@@ -116,6 +124,7 @@ def disagreements(steps: list[Step], models: list[Node], invocations: list[Joine
         for item in set().union(*(step.input for step in steps if not step.is_witnessed))
         if isinstance(item, Call) and item.id
     }
+    loses_calls = any(step.dialect in _ENDS_WITHOUT_A_FLUSH for step in steps)
     told_names = {node: Counter(call.name for call in _told_calls(node)) for node in models}
     for invocation in invocations:
         request, asker = invocation.request, invocation.call.node
@@ -130,7 +139,8 @@ def disagreements(steps: list[Step], models: list[Node], invocations: list[Joine
         # With tool spans alone, a call that never ran has no reason to be there.
         elif not is_told and (invocation.shown or _has_reply(asker.told)):
             invocation.call.attributes[otel.NOT_IN_TELEMETRY] = True
-            yield Disagreement(asker.step, f"it leaves out a call of `{request.name}`")
+            if _has_reply(asker.told) or not loses_calls:
+                yield Disagreement(asker.step, f"it leaves out a call of `{request.name}`")
     for node in models:
         if node.told and _has_reply(node.told):
             yield from _reply_disagreements(node, node.told)

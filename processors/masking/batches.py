@@ -6,11 +6,12 @@ from collections.abc import Hashable, Iterable
 from msgspec import Struct
 
 from otel_bridge.processors.masking.masker import Masker
-from otel_bridge.processors.model.attribution import runs_of
-from otel_bridge.processors.model.ids import RUN_ATTRIBUTE
+from otel_bridge.processors.model.attribution import named_run
+from otel_bridge.processors.model.ids import CASE_ATTRIBUTE, RUN_ATTRIBUTE, UNTRACED_RUN
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Step
 from otel_bridge.processors.reading.reader import TraceReader
+from otel_bridge.processors.reading.sessions import is_stored_by_trace, session_of
 from otel_bridge.redaction import Redactor, Secret
 
 _MEMORY_CHARS = 16 << 20
@@ -21,7 +22,7 @@ _READER_CHARS = 4096
 class Batch(Struct):
     """Redacted steps that are stored together."""
 
-    # Their trace's id; or their run's, for steps with no trace and for a run recorded in this process.
+    # Their trace's id; or their run's, for steps that are not kept by trace and for a run recorded in this process.
     key: str
     steps: list[Step]
     learned: frozenset[Secret] = frozenset()
@@ -39,6 +40,20 @@ class _Trace:
         self.reader = TraceReader(self.masker.redact)
 
 
+def _untraced_key(record: Record) -> Hashable:
+    """Equal for the records of one session, or of none, that name the same run in the same way."""
+    if not (session := session_of(record)) and record.trace_id:
+        return record.trace_id
+    origin = record.origin
+    places = (record.attributes, origin.resource)
+    named = (str(place.get(key)) for place in places for key in (RUN_ATTRIBUTE, CASE_ATTRIBUTE))
+    return session, origin.run_header, origin.case_header, *named
+
+
+def _run_of(step: Step) -> str:
+    return named_run(step) or step.session_run or UNTRACED_RUN
+
+
 class BatchReader:
     """Thread-safe. What it remembers saves time and changes no result."""
 
@@ -50,20 +65,23 @@ class BatchReader:
 
     def read(self, records: Iterable[Record]) -> list[Batch]:
         groups: dict[Hashable, list[Record]] = {}
+        origin, is_by_trace = None, True
         for record in records:
-            key = record.trace_id or (id(record.origin), str(record.attributes.get(RUN_ATTRIBUTE)))
+            if record.origin is not origin:
+                origin, is_by_trace = record.origin, is_stored_by_trace(record.origin.scope)
+            key = (is_by_trace and record.trace_id) or _untraced_key(record)
             groups.setdefault(key, []).append(record)
         batches = []
         for trace, group in groups.items():
             known = self._take(trace)
             redacted = known.masker.redacted
             if steps := known.reader.read(group):
-                stored_under = steps[0].trace_id or runs_of(steps[:1])[0]
+                stored_under = trace if isinstance(trace, str) else _run_of(steps[0])
                 batches.append(
                     Batch(stored_under, steps, frozenset(known.masker.learned), known.masker.redacted - redacted)
                 )
             # A trace's root is the last of it to end.
-            if group[0].trace_id and (group[-1].parent_id or group[-1].is_log):
+            if group[-1].parent_id or group[-1].is_log or not isinstance(trace, str):
                 self._keep(trace, known)
         return batches
 

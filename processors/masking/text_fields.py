@@ -10,6 +10,7 @@ from otel_bridge.processors.model.steps import Call, Detail, Item, ManualEvent, 
 # These are in a checked form, or are chosen by the bridge.
 NOT_FROM_OUTSIDE = frozenset(
     {"trace_id", "span_id", "parent_id", "run_id", "case_id", "export_run_id", "export_case_id", "dialect", "type"}
+    | {"session_run", "parent_session_run"}
 )
 # The field in which each item has its content. Its other texts are names.
 CONTENT: dict[type, str] = {Text: "text", Call: "arguments", Result: "value", ManualEvent: "data", Detail: "value"}

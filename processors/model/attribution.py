@@ -1,7 +1,8 @@
 """Which run each step belongs to.
 
 The first that applies: the run for which the bridge opened the trace, or a span above it in a caller's trace; the run
-named on the span or its nearest ancestor; the run named by the resource or the export; else `run-<trace id>`.
+named on the span or its nearest ancestor; the run named by the resource or the export; else `run-<trace id>`,
+or `run-<session id>` where a session stands in for the trace.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,8 @@ from otel_bridge.processors.model.steps import Kind, Step
 
 # In place of a run: the line of the step's ancestors breaks off, so it is not known where it hangs.
 _ORPHAN = "?"
+# Also ends the walk where sessions name each other as parents.
+_MAX_SESSION_DEPTH = 8
 
 
 def default_run(trace_id: str) -> str:
@@ -24,26 +27,26 @@ def named_run(step: Step) -> str:
 
 def runs_of(steps: Sequence[Step]) -> list[str]:
     """The run of each step of one trace, whatever their order."""
-    if not any(step.run_id or step.export_run_id for step in steps):
+    if not any(step.run_id or step.export_run_id or step.session_run for step in steps):
         return [default_run(steps[0].trace_id)] * len(steps)
     openings = _openings(steps)
     if len(openings) == 1 and not openings[0].parent_id:
         return [openings[0].run_id] * len(steps)
-    spans, default = _spans_by_id(steps), default_run(steps[0].trace_id)
+    spans, defaults = _spans_by_id(steps), _default_runs(steps)
     named = _named_runs(steps, spans)
     if not openings:
-        return [run_id or default for run_id in named]
+        return [run_id or default for run_id, default in zip(named, defaults, strict=True)]
     # A run's agent may have started the others, in the trace that the bridge made for it.
     outermost = min((opening.run_id for opening in openings if not opening.parent_id), default="")
 
-    def owner(step: Step, opener: str, name: str) -> str:
+    def owner(step: Step, opener: str, name: str, default: str) -> str:
         if opener not in ("", _ORPHAN):
             return opener
         # An agent that hangs never sends its root. Where it is alone in the trace, what it did is still its own.
         is_alone = opener == _ORPHAN and len(openings) == 1 and _came_after(step, openings[0])
         return outermost or name or (openings[0].run_id if is_alone else default)
 
-    return list(map(owner, steps, _openers(steps, spans, openings), named))
+    return list(map(owner, steps, _openers(steps, spans, openings), named, defaults))
 
 
 def strays_of(steps: Sequence[Step], owners: Sequence[str]) -> dict[str, list[Step]]:
@@ -72,6 +75,24 @@ def cases_of(run_id: str, steps: Sequence[Step]) -> list[str]:
         or {step.export_case_id for step in steps if step.export_case_id and step.export_run_id in ("", run_id)}
         or {UNASSIGNED_CASE}
     )
+
+
+def _default_runs(steps: Sequence[Step]) -> list[str]:
+    """A sub-agent's session is part of the one that started it. A record with none has its emitter's first."""
+    default = default_run(steps[0].trace_id)
+    if not (of_sessions := [step for step in steps if step.session_run]):
+        return [default] * len(steps)
+    parents = dict(sorted((step.session_run, step.parent_session_run) for step in of_sessions))
+    outermost = {run_id: _outermost(run_id, parents) for run_id in parents}
+    of_sessions.sort(key=lambda step: (step.start_ns, step.session_run), reverse=True)
+    first = {step.emitter: step.session_run for step in of_sessions if step.emitter}
+    return [outermost.get(step.session_run or first.get(step.emitter, ""), default) for step in steps]
+
+
+def _outermost(run_id: str, parents: Mapping[str, str]) -> str:
+    for _ in range(_MAX_SESSION_DEPTH):
+        run_id = parents.get(run_id) or run_id
+    return run_id
 
 
 def _openings(steps: Sequence[Step]) -> list[Step]:

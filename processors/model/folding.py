@@ -55,19 +55,28 @@ def merged_error(step: Step, other: Step) -> str | None:
 
 
 def merged_call(call: Call, other: Call) -> Call:
+    is_other_fuller = call.is_partial and other.arguments and (not other.is_partial or _length(other) > _length(call))
+    fullest = other if is_other_fuller or not call.arguments else call
     return replace(
         call,
         id=call.id or other.id,
         name=call.name or other.name,
-        arguments=call.arguments or other.arguments,
+        arguments=fullest.arguments,
+        is_partial=fullest.is_partial,
         server=call.server or other.server,
         operation=call.operation or other.operation,
     )
 
 
+def _length(call: Call) -> int:
+    return len(call.arguments or "")
+
+
 def merged_result(result: Result, other: Result) -> Result:
+    fullest = other if result.value is None else result
     return replace(
-        other if result.value is None else result,
+        fullest,
+        is_partial=fullest.is_partial or (fullest.value is None and result.is_partial),
         is_error=result.is_error or other.is_error,
         status=result.status or other.status,
         exit_code=other.exit_code if result.exit_code is None else result.exit_code,

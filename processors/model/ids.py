@@ -9,7 +9,7 @@ RUN_HEADER, CASE_HEADER = "x-aibeat-run-id", "x-aibeat-case-id"
 RUN_PATTERN, MAX_RUN_CHARS = "run-[a-z0-9][a-z0-9-]*", 160
 CASE_PATTERN, MAX_CASE_CHARS = "case-[a-z0-9][a-z0-9-]*", 200
 UNASSIGNED_CASE = "case-unassigned"
-# Holds the GenAI logs that name neither a trace nor a run.
+# Holds the GenAI logs that name no trace, no run and no session.
 UNTRACED_RUN = "run-untraced"
 
 _RUN, _CASE = re.compile(RUN_PATTERN), re.compile(CASE_PATTERN)
@@ -46,6 +46,11 @@ def original_names(run_name: str, case_name: str) -> dict[str, str]:
     """As labels, those of the two that are not their own ids."""
     names = {} if is_run_id(run_name) else {RUN_ATTRIBUTE: run_name}
     return names if is_case_id(case_name) else names | {CASE_ATTRIBUTE: case_name}
+
+
+def run_of_session(session_id: str) -> str:
+    """`run-<session id>`, made legal if need be. It is "" where there is no session."""
+    return as_run_id(f"run-{session_id}") if session_id else ""
 
 
 def run_of_case(run_id: str, case_id: str) -> str:

@@ -44,6 +44,8 @@ class Call(_Item, frozen=True, tag=1):
     server: str = ""
     # Set where it is no tool's call: "retrieval", "create_memory", "resources/read", "web_search" and the like.
     operation: str = ""
+    # The emitter sent only some of the arguments, or cut them. A cut text ends in "…", and perhaps a count.
+    is_partial: bool = False
 
 
 class Result(_Item, frozen=True, tag=2):
@@ -56,6 +58,8 @@ class Result(_Item, frozen=True, tag=2):
     is_error: bool = False
     status: Outcome = ""
     exit_code: int | None = None
+    # The tool ran to its end, but the emitter cut its result or left it out.
+    is_partial: bool = False
 
 
 class ManualEvent(_Item, frozen=True, tag=3):
@@ -123,6 +127,32 @@ class Kind(IntEnum):
 _SPAN_KINDS: Final = frozenset({Kind.OTHER, Kind.MODEL, Kind.TOOL, Kind.AGENT})
 # The operation of each kind of span, where its emitter names none.
 OPERATIONS: Final = {Kind.MODEL: "chat", Kind.TOOL: "execute_tool", Kind.AGENT: "invoke_agent"}
+
+
+# The operation of a step that holds only what a coding agent was told.
+PROMPT_OPERATION: Final = "prompt"
+
+
+class PieceOf(IntEnum):
+    PROMPT = 0
+    # These three are of a model call. A span, which may hold all of it, counts as its request.
+    REQUEST = 1
+    REPLY = 2
+    # There may be several, which follow each other.
+    REPLY_TEXT = 3
+    TOOL = 4
+
+
+class Piece(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """Marks one of the records that together tell one call. Its numbers are checksums of ids, and 0 is none."""
+
+    of: PieceOf
+    # Records that share one of these are of one call.
+    ties: tuple[int, ...] = ()
+    # Failing that, so are those that follow each other in one lane.
+    lane: int = 0
+    # For a tool, a tie of the model call that asked for it.
+    asked_by: int = 0
 
 
 class Loss(str, Enum):
@@ -203,6 +233,11 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     side_call: str = ""
     # Its input or its reply was read by its shape, from a key that no dialect knows.
     is_inferred: bool = False
+    # The run of its session, where that stands in for its trace's; and of the session that started that one.
+    session_run: str = ""
+    parent_session_run: str = ""
+    # Once pieces are joined, only a model call that was announced, and never told, still has one.
+    piece: Piece | None = None
 
     __repr__ = object.__repr__
 

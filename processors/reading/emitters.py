@@ -47,6 +47,37 @@ _UNKNOWN = _switched(
     _LATEST | _SPAN_ONLY,
     "These are the GenAI conventions' switches; an emitter that ignores them has its own, or records no content.",
 )
+_CLAUDE_CODE_CONTENT = ("USER_PROMPTS", "ASSISTANT_RESPONSES", "TOOL_DETAILS", "TOOL_CONTENT", "RAW_API_BODIES")
+_CLAUDE_CODE = _switched(
+    "Claude Code",
+    {
+        **dict.fromkeys(("CLAUDE_CODE_ENABLE_TELEMETRY", "CLAUDE_CODE_ENHANCED_TELEMETRY_BETA"), "1"),
+        **dict.fromkeys(("OTEL_LOGS_EXPORTER", "OTEL_TRACES_EXPORTER"), "otlp"),
+        **{f"OTEL_LOG_{what}": "1" for what in _CLAUDE_CODE_CONTENT},
+        "CLAUDE_CODE_OTEL_CONTENT_MAX_LENGTH": "10000000",
+    },
+    "It never sends the model's reasoning.",
+)
+_CODEX = Emitter(
+    "Codex",
+    "No setting makes it send its instructions, its reasoning or the text beside its calls: record those with "
+    "otel-bridge run --record-model. For the rest it reads no variable, so under [otel] in its config.toml set "
+    "exporter to the bridge's /v1/logs, log_user_prompt = true, log_agent_responses = true and "
+    "tool_result.max_bytes = 1000000.",
+)
+OPENCODE_CONFIG = "OPENCODE_CONFIG_CONTENT"
+_OPENCODE = Emitter(
+    "opencode",
+    "Set experimental.openTelemetry to true in its opencode.json. Even then it often ends before it has sent its last "
+    "calls: record those with otel-bridge run --record-model.",
+    {OPENCODE_CONFIG: '{"experimental":{"openTelemetry":true}}'},
+)
+
+
+def _gemini_cli_or_fork(name: str, prefix: str, span_content: str) -> Emitter:
+    settings = {"ENABLED": "true", "OTLP_PROTOCOL": "http", "LOG_PROMPTS": "true", span_content: "true"}
+    return _switched(name, {f"{prefix}_TELEMETRY_{setting}": value for setting, value in settings.items()})
+
 
 # By how the instrumentation scope's name starts. The first that fits is taken.
 _BY_SCOPE: Mapping[str, Emitter] = {
@@ -147,7 +178,7 @@ _BY_WHOLE_SCOPE: Mapping[str, Emitter] = {
         "Leave RunConfig.trace_include_sensitive_data true.",
     ),
 }
-# For a tracer of the application's own, which hides who wrote on it.
+# For a tracer of the application's own, which hides who wrote on it; and for the coding agents.
 _BY_DIALECT: Mapping[str, Emitter] = {
     "openinference": _OPENINFERENCE,
     "traceloop": _OPENLLMETRY,
@@ -160,6 +191,11 @@ _BY_DIALECT: Mapping[str, Emitter] = {
     },
     "laminar": _BY_SCOPE["lmnr."],
     "spring-ai": _BY_SCOPE["org.springframework"],
+    "claude-code": _CLAUDE_CODE,
+    "codex-cli": _CODEX,
+    "gemini-cli": _gemini_cli_or_fork("Gemini CLI", "GEMINI", "TRACES_ENABLED"),
+    "qwen-code": _gemini_cli_or_fork("Qwen Code", "QWEN", "INCLUDE_SENSITIVE_SPAN_ATTRIBUTES"),
+    "opencode": _OPENCODE,
 }
 EMITTERS: tuple[Emitter, ...] = tuple(
     {emitter.name: emitter for emitter in (*_BY_SCOPE.values(), *_BY_DIALECT.values(), _UNKNOWN)}.values()

@@ -10,12 +10,14 @@ import msgspec
 from otel_bridge.processors.model import ids
 from otel_bridge.processors.model.jsontext import Json, dump, structure_in
 from otel_bridge.processors.model.records import Origin, Record
-from otel_bridge.processors.model.steps import Detail, Kind, Loss, Step, Topic, notice
+from otel_bridge.processors.model.steps import WITNESS_SCOPE, Detail, Kind, Loss, Step, Topic, notice
 from otel_bridge.processors.reading import remainder
+from otel_bridge.processors.reading.coding_agents import CodingAgent, coding_agent_of
 from otel_bridge.processors.reading.dialects.exceptions import describe
 from otel_bridge.processors.reading.inference import read_by_shape
 from otel_bridge.processors.reading.payloads import Histories, text_of
 from otel_bridge.processors.reading.plans import ReadingPlan, looks_like_genai, plan_for
+from otel_bridge.processors.reading.sessions import SESSION_ATTRIBUTE, session_of
 
 NOT_OBSERVABLE_ATTRIBUTE = "otel_bridge.not_observable"
 # Why a model call that the bridge passed on was not recorded whole.
@@ -48,7 +50,7 @@ class _ExportFacts:
     """What an origin says of all its records."""
 
     def __init__(self, origin: Origin) -> None:
-        self.origin, self.named = origin, notice()
+        self.origin, self.named, self.coding_agent = origin, notice(), coding_agent_of(origin.scope)
         _take_ids(origin.resource, self.named, "resource")
         # A case sent beside another run's id is not this run's.
         if not self.named.run_id or origin.run_header is None or ids.as_run_id(origin.run_header) == self.named.run_id:
@@ -102,7 +104,11 @@ class TraceReader:
             has_logs |= record.is_log
             try:
                 step = self._outline(record)
-                if self._fill(record, step) or step.notes or step.details:
+                if (agent := self._export.coding_agent) and not record.refusal:
+                    if not self._fill_from_coding_agent(record, step, agent):
+                        continue
+                    self._finish(step)
+                elif self._fill(record, step) or step.notes or step.details:
                     if record.is_log and not step.kind:
                         continue
                     self._finish(step)
@@ -159,6 +165,32 @@ class TraceReader:
             _describe(record, step, has_details)
         if (is_top and (step.kind or not record.is_log)) or step.kind is Kind.AGENT:
             step.details += self._export.resource_labels
+        if step.kind and (not step.trace_id or step.emitter == WITNESS_SCOPE):
+            step.session_run = ids.run_of_session(session_of(record))
+        return True
+
+    def _fill_from_coding_agent(self, record: Record, step: Step, agent: CodingAgent) -> bool:
+        """Returns False if the record is only the agent's bookkeeping."""
+        if record.is_log:
+            # Its own event name may be a place in the source.
+            record.name = text_of(record.attributes.get("event.name")) or record.name
+        details = step.details
+        agent.read(record, step, self._histories)
+        if (session := agent.session_of(record)) or agent.KEEPS_BARE_SPANS:
+            step.details += remainder.words_left(record, remainder.taken_by((agent,), step.kind))
+        has_content = bool(step.kind or step.piece) or step.details != details
+        if not has_content and (record.is_log or not agent.KEEPS_BARE_SPANS):
+            return False
+        step.session_run = ids.run_of_session(session)
+        if record.is_log and not step.kind:
+            step.kind = Kind.NOTICE
+        # Its other spans fail in the normal course of things.
+        if step.kind and record.error is not None:
+            step.error = _failure(record)
+        if step.kind:
+            step.dialect = agent.NAME
+            step.details += self._export.resource_labels + remainder.labels_in({SESSION_ATTRIBUTE: session}, ())
+        _describe(record, step, has_content)
         return True
 
 

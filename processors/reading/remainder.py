@@ -102,6 +102,20 @@ def leftovers(record: Record, keys: Iterable[str], taken: TakenKeys) -> list[tup
     return [(key, value) for key, value in found if not is_withheld(value)]
 
 
+def words_left(record: Record, taken: TakenKeys) -> tuple[Detail, ...]:
+    """For an emitter that sends far more bookkeeping than content: the leftovers that somebody may have said."""
+    if not (keys := taken.others(record.attributes)) and not record.events and not record.is_log:
+        return ()
+    return tuple(
+        piece
+        for key, value in leftovers(record, keys, taken)
+        if isinstance(value, str | list | dict) and key != BODY
+        if has_words(text := value if isinstance(value, str) else dump(value), _WORDS_OF_A_PHRASE)
+        or (names_content(key) and not text.isdigit())
+        for piece in pieces_of(key, structure_in(value))
+    )
+
+
 def _is_plain_line(log: Record) -> bool:
     return not log.name and isinstance(log.body, str) and not isinstance(structure_in(log.body), dict | list)
 

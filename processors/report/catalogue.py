@@ -72,7 +72,8 @@ FINDINGS: dict[str, FindingKind] = {
     ),
     Loss.CUT_JSON.value: FindingKind(
         "{count} JSON value(s) arrived cut short, in {details}. What came before each cut was read.",
-        "Unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT for the agent.",
+        "Unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT for the agent. "
+        "Claude Code has a limit of its own, which CLAUDE_CODE_OTEL_CONTENT_MAX_LENGTH raises.",
         lowers_status=True,
         explains_absence=True,
     ),
@@ -148,8 +149,10 @@ FINDINGS: dict[str, FindingKind] = {
     ),
     "no_genai_spans": FindingKind("Spans arrived, but none of a model call or a tool call.", _HOW_TO_GET_TELEMETRY),
     "run_not_ended": FindingKind(
-        "The run has not ended, or spans were lost: the parent of {count} record(s) has not arrived.",
-        "Read the run again once the agent has flushed. If it has, check its sampler and span filters.",
+        "The run has not ended, or spans were lost: the parent of {count} record(s), or what follows them, has not "
+        "arrived.",
+        "Read the run again once the agent has flushed. If it has, check its sampler and span filters. An agent that "
+        "ends without a flush, as opencode does, needs `otel-bridge run --record-model`.",
     ),
     "unassigned_records": FindingKind(
         "{count} GenAI record(s) in this run's traces name no run, so they are in run-<trace id>.",

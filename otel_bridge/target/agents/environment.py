@@ -4,13 +4,15 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePath
 from urllib.parse import quote, urlsplit
 
 from otel_bridge.config import Config
 from otel_bridge.config.target import PLACEHOLDER
 from otel_bridge.processors.model.ids import CASE_ATTRIBUTE, CASE_HEADER, RUN_ATTRIBUTE, RUN_HEADER
-from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.processors.reading.emitters import capture_environment
+from otel_bridge.processors.model.jsontext import Json, decoded, dump
+from otel_bridge.processors.reading.emitters import OPENCODE_CONFIG, capture_environment
+from otel_bridge.processors.reading.payloads import object_of
 from otel_bridge.receiver.addresses import PROMPT_AND_WHOLE
 
 _CAPTURE, _OPT_IN = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "OTEL_SEMCONV_STABILITY_OPT_IN"
@@ -19,7 +21,10 @@ _BY_SIGNAL = {
     f"OTEL_EXPORTER_OTLP_{signal}_{option}"
     for signal in ("TRACES", "LOGS")
     for option in ("ENDPOINT", "PROTOCOL", "HEADERS", "INSECURE")
-}
+} | {"GEMINI_TELEMETRY_OTLP_ENDPOINT", "QWEN_TELEMETRY_OTLP_ENDPOINT"}
+_ENDPOINT, _EXPORTERS = "OTEL_EXPORTER_OTLP_ENDPOINT", ("OTEL_TRACES_EXPORTER", "OTEL_LOGS_EXPORTER")
+# Claude Code's own names for the delays of its batches.
+_PROMPT_CLAUDE_CODE = {"OTEL_LOGS_EXPORT_INTERVAL": "100", "OTEL_TRACES_EXPORT_INTERVAL": "100"}
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,8 @@ def with_telemetry(environment: Mapping[str, str], run: RunContext, destination:
     """The environment in which an OpenTelemetry SDK sends all of a run to `destination`, promptly."""
     result = {name: value for name, value in environment.items() if name not in _BY_SIGNAL} | PROMPT_AND_WHOLE
     result |= {
-        "OTEL_EXPORTER_OTLP_ENDPOINT": destination.url,
+        **(_PROMPT_CLAUDE_CODE if "CLAUDE_CODE_ENABLE_TELEMETRY" in environment else {}),
+        _ENDPOINT: destination.url,
         "OTEL_EXPORTER_OTLP_PROTOCOL": destination.protocol,
         "TRACEPARENT": run.traceparent,
         "AIBEAT_RUN_ID": run.run_id,
@@ -86,7 +92,7 @@ def with_telemetry(environment: Mapping[str, str], run: RunContext, destination:
     headers |= {"authorization": f"Bearer {destination.token}"} if destination.token else {}
     _set_pairs(result, "OTEL_EXPORTER_OTLP_HEADERS", headers)
     _set_pairs(result, "OTEL_RESOURCE_ATTRIBUTES", {RUN_ATTRIBUTE: run.run_id, CASE_ATTRIBUTE: run.case_id})
-    for name in result.keys() & {"OTEL_TRACES_EXPORTER", "OTEL_LOGS_EXPORTER"}:
+    for name in result.keys() & _EXPORTERS:
         result[name] = _joined(result[name], "otlp", without={"none"})
     return _reaching_directly(result, destination.url)
 
@@ -105,8 +111,16 @@ def prepared_command(
     variables = with_telemetry(environment, run, destination) | dict(model_addresses)
     for url in model_addresses.values():
         variables = _reaching_directly(variables, url)
-    addresses = {"OTEL_EXPORTER_OTLP_ENDPOINT": destination.url, **model_addresses}
+    if model_addresses and _would_start_telemetry(arguments[0], environment):
+        del variables[_ENDPOINT]
+    addresses = {_ENDPOINT: destination.url, **model_addresses}
     return [PLACEHOLDER.sub(lambda match: addresses.get(match[1], match[0]), word) for word in arguments], variables
+
+
+def _would_start_telemetry(program: str, environment: Mapping[str, str]) -> bool:
+    """The address alone makes opencode send thousands of spans, which a recording of its model has no use for."""
+    is_wanted = _ENDPOINT in environment or "openTelemetry" in environment.get(OPENCODE_CONFIG, "")
+    return PurePath(program).stem == "opencode" and not is_wanted
 
 
 def with_content(environment: Mapping[str, str]) -> dict[str, str]:
@@ -118,7 +132,18 @@ def with_content(environment: Mapping[str, str]) -> dict[str, str]:
     # The latest conventions capture nothing for the value `true`.
     opt_in = () if chosen == "true" else (switches[_OPT_IN],)
     switches[_OPT_IN] = _joined(environment.get(_OPT_IN, ""), *opt_in, without={"gen_ai_unredacted_attributes"})
+    for name in _EXPORTERS:
+        switches[name] = _joined(environment.get(name, ""), switches[name], without={"none"})
+    if own_config := environment.get(OPENCODE_CONFIG):
+        switches[OPENCODE_CONFIG] = _with_opencode_switch(own_config)
     return {**environment, **switches}
+
+
+def _with_opencode_switch(config_text: str) -> str:
+    """The user's settings stay. Text that is not plain JSON stays as it is."""
+    if not isinstance(config := decoded(config_text), dict):
+        return config_text
+    return dump(config | {"experimental": {**object_of(config.get("experimental")), "openTelemetry": True}})
 
 
 def _reaching_directly(environment: dict[str, str], url: str) -> dict[str, str]:

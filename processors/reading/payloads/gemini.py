@@ -79,13 +79,18 @@ def is_failure(response: Json) -> bool:
     return isinstance(response, dict) and response.keys() == {"error"} and bool(response["error"])
 
 
+def models_id(call_id: Json, name: Json) -> str:
+    """Gemini CLI puts the tool's name before a call's id in some of its requests and records, and not in others."""
+    return text_of(call_id).removeprefix(f"{name}__")
+
+
 def _call(call: Object, role: Role) -> tuple[Item, ...]:
-    return (make_call(call.get("id"), call.get("name"), call.get("args") or {}),)
+    return (make_call(models_id(call.get("id"), call.get("name")), call.get("name"), call.get("args") or {}),)
 
 
 def _response(response: Object, role: Role) -> tuple[Item, ...]:
-    value = response.get("response")
-    result = make_result(response.get("id"), response.get("name"), value, is_error=is_failure(value))
+    value, name = response.get("response"), response.get("name")
+    result = make_result(models_id(response.get("id"), name), name, value, is_error=is_failure(value))
     return result, *(item for part in list_of(response.get("parts")) for item in make_media("tool", "file", part))
 
 

@@ -12,7 +12,7 @@ Object: TypeAlias = Mapping[str, Json]
 # Reads one part of a message from the role's mouth. It gives None where the part is not of the shape that it knows.
 PartReader: TypeAlias = Callable[[Object, Role], Sequence[Item] | None]
 
-_PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<elided>", "redacted-by-litellm"})
+_PLACEHOLDERS = frozenset({"__REDACTED__", "[REDACTED]", "<REDACTED>", "<elided>", "redacted-by-litellm"})
 _MEDIA_TYPES = ("image", "audio", "video", "document", "file", "media", "blob", "resource", "input_", "computer_")
 _BASE64 = re.compile(r"(data:[\w/.+;=-]{0,100},|)[A-Za-z0-9+/_-]{256,}={0,2}")
 _MEDIA_DEPTH = 4
