@@ -17,7 +17,17 @@ Neighbours = Callable[[set[str]], Iterable[str]]
 def runs_named(steps: Sequence[Step]) -> set[str]:
     """Every run that these steps of one trace could belong to, whatever else of the trace comes before or after."""
     named = {step.run_id for step in steps} | {step.export_run_id for step in steps}
-    return named.union(runs_of(steps)) - {""}
+    named.update(runs_of(steps))
+    # An orphan is taken to descend from the trace's root only until a second root comes.
+    if any(step.run_id and not step.parent_id for step in steps) and (orphans := _unnamed_orphans(steps)):
+        named.update(runs_of(orphans))
+    return named - {""}
+
+
+def _unnamed_orphans(steps: Sequence[Step]) -> list[Step]:
+    known = {step.span_id for step in steps if step.is_span}
+    unnamed = (step for step in steps if not (step.run_id or step.export_run_id))
+    return [step for step in unnamed if (step.parent_id if step.is_span else step.span_id) not in known]
 
 
 def scope_of(runs: Iterable[str], traces_of: Neighbours, runs_of: Neighbours) -> tuple[set[str], set[str]]:

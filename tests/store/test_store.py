@@ -170,6 +170,15 @@ def test_runs_that_share_a_trace_are_read_sealed_and_deleted_apart(store, locati
     assert b"only 3." not in everything_stored(store, location)
 
 
+def test_an_orphan_that_came_with_one_root_is_still_found_after_a_second(store):
+    first, second = Trace("run-1"), Trace("run-2")
+    first.tool(2, "send", "c1", {}, "ok", parent=second.span("never sent", 1, 5))
+    second.root.trace_id = first.id
+    exports = [("traces", traces_body(spans)) for spans in (first.spans, second.spans[:1])]
+    store_exports(store, exports)
+    assert sorted(listed(store)) == sorted(converted(exports)) and len(listed(store)) == 3
+
+
 def test_a_write_that_fails_leaves_nothing_that_the_next_one_builds_on(store, monkeypatch):
     trace = Trace("run-1")
     trace.chat(1, [user("one")], assistant("two"))
