@@ -10,7 +10,7 @@ from otel_bridge.otlp.protos import REQUESTS
 from otel_bridge.otlp.rewriting import rewrite
 from otel_bridge.otlp.splitting import pieces
 from otel_bridge.processors.masking.telemetry import Scrubber
-from otel_bridge.processors.model.ids import RUN_ATTRIBUTE, as_run_id
+from otel_bridge.processors.model.ids import RUN_ATTRIBUTE, UNTRACED_RUN, as_run_id, name_in
 from otel_bridge.processors.model.records import Record
 from otel_bridge.store.outbox import Outgoing
 
@@ -46,6 +46,12 @@ def copy_records(signal: Signal, records: Iterable[Record], scrubber: Scrubber) 
     return parts.redacted(scrubber)
 
 
+def _run_named_by(record: Record) -> str:
+    origin = record.origin
+    names = record.attributes.get(RUN_ATTRIBUTE), origin.resource.get(RUN_ATTRIBUTE), origin.run_header
+    return next(map(as_run_id, filter(None, map(name_in, names))), "")
+
+
 class _Parts:
     """A protobuf request for each trace."""
 
@@ -57,12 +63,10 @@ class _Parts:
     def add(self, records: Sequence[Record], group: Group) -> None:
         by_trace: dict[str, list[Any]] = {}
         for record, message in zip(records, group.messages, strict=True):
-            origin = record.origin
-            names = record.attributes.get(RUN_ATTRIBUTE), origin.resource.get(RUN_ATTRIBUTE), origin.run_header
-            run_ids = [as_run_id(name) for name in names if name and isinstance(name, str)]
-            trace = record.trace_id or next(iter(run_ids), "")
+            run_id = _run_named_by(record)
+            trace = record.trace_id or run_id or UNTRACED_RUN
             by_trace.setdefault(trace, []).append(message)
-            self._run_ids.setdefault(trace, set()).update(run_ids)
+            self._run_ids.setdefault(trace, set()).update([run_id] if run_id else [])
         for trace, messages in by_trace.items():
             request = self._requests.setdefault(trace, REQUESTS[self._signal]())
             add_group(request, self._signal, group.resource, group.scope, messages)
@@ -70,7 +74,9 @@ class _Parts:
     def redacted(self, scrubber: Scrubber) -> list[Outgoing]:
         outgoing = []
         for trace, request in self._requests.items():
-            learned = rewrite(self._signal, request, trace, scrubber.scrub).get(trace, frozenset())
+            # What has neither a trace nor a run never ends, so its secrets would pile up.
+            remembered = "" if trace == UNTRACED_RUN else trace
+            learned = rewrite(self._signal, request, remembered, scrubber.scrub).get(trace, frozenset())
             for body in pieces(self._signal, request.SerializeToString(), _PART_BYTES):
                 outgoing.append(Outgoing(trace, self._signal, body, learned, frozenset(self._run_ids[trace])))
         return outgoing

@@ -27,7 +27,7 @@ _SIZES_AFTER = f"SELECT id, length(body) FROM outbox WHERE id > ? ORDER BY id LI
 class Outgoing(Struct, frozen=True):
     """One trace's part of an export, as a protobuf request."""
 
-    # The trace id; for logs with none, their run id or "".
+    # The trace id; for logs with none, their run's.
     trace: str
     signal: "Signal"
     body: bytes

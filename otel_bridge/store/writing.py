@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from otel_bridge.processors.masking.scope import runs_named
+from otel_bridge.processors.model.attribution import default_run
 from otel_bridge.processors.model.ids import is_run_id
 from otel_bridge.store import outbox
 from otel_bridge.store.chunks import Chunk, ItemPlaces, Packer
@@ -70,6 +71,8 @@ class _Forwarded(NamedTuple):
     item: outbox.Outgoing
     body: bytes
     swept_for: Secrets
+    # The runs to link its trace to, where no batch does that.
+    run_ids: set[str]
 
 
 @dataclass(slots=True, eq=False)
@@ -105,7 +108,8 @@ class Writer:
         runs = [_runs_of(batch) for batch in batches]
         shared = {reservation.run_id, reservation.session or reservation.run_id} if reservation else set()
         names = shared.union((batch.key for batch in batches), *runs)
-        names.update(*({item.trace, *item.run_ids} for item in outgoing))
+        links = _links_of(outgoing, batches)
+        names.update(*({item.trace, *item.run_ids} for item in outgoing), *links)
         with self._database.read(snapshot=False) as connection:
             scopes = find_scopes(connection, names)
             known = {name: self._learned.of(connection, scope) for name, scope in scopes.items() if scope.secrets}
@@ -121,9 +125,9 @@ class Writer:
             packer = Packer(batch.steps, knowledge.sweeper)
             packer.chunk(index.places)
             write.drafts.append(_Draft(batch.key, run_ids, batch.learned, packer, knowledge.secrets))
-        for item in outgoing:
+        for item, run_ids in zip(outgoing, links, strict=True):
             knowledge = self._knowledge(known, {item.trace, *item.run_ids}, item.learned)
-            write.forwarded.append(_Forwarded(item, outbox.packed(item, knowledge.sweeper), knowledge.secrets))
+            write.forwarded.append(_Forwarded(item, outbox.packed(item, knowledge.sweeper), knowledge.secrets, run_ids))
         return write
 
     def _knowledge(self, known: dict[str, Knowledge], names: set[str], more: Secrets) -> Knowledge:
@@ -181,7 +185,7 @@ class _Insertion:
         self._scopes.save(self._now)
         drafts = [draft for write in writes if not write.is_refused for draft in write.drafts]
         self._add_runs()
-        self._add_links(drafts)
+        self._add_links(drafts, [forwarded for write in writes for forwarded in write.forwarded])
         purges = {(draft.trace,) for draft in drafts if self._scope(draft.trace).has_deleted}
         self._connection.execute_many("INSERT INTO purges VALUES (?) ON CONFLICT DO NOTHING", list(purges))
         for draft in drafts:
@@ -204,10 +208,16 @@ class _Insertion:
             self._new_runs[reservation.run_id] = reservation
             self._scopes.join({reservation.run_id, reservation.session or reservation.run_id})
         for draft in write.drafts:
-            for run_id in sorted(draft.run_ids):
-                if not self._scopes.scope_of(run_id):
-                    self._new_runs[run_id] = None
-            self._scopes.join({draft.trace, *draft.run_ids}, draft.learned)
+            self._join_trace(draft.trace, draft.run_ids, draft.learned)
+        for forwarded in write.forwarded:
+            if forwarded.run_ids:
+                self._join_trace(forwarded.item.trace, forwarded.run_ids, forwarded.item.learned)
+
+    def _join_trace(self, trace: str, run_ids: set[str], learned: Secrets) -> None:
+        for run_id in sorted(run_ids):
+            if not self._scopes.scope_of(run_id):
+                self._new_runs[run_id] = None
+        self._scopes.join({trace, *run_ids}, learned)
 
     def _add_runs(self) -> None:
         rows = []
@@ -218,8 +228,8 @@ class _Insertion:
             rows.append((run_id, self._scope(run_id).id, self._now, *start))
         self._connection.execute_many(_ADD_RUN, rows)
 
-    def _add_links(self, drafts: list[_Draft]) -> None:
-        rows = []
+    def _add_links(self, drafts: list[_Draft], forwarded: list[_Forwarded]) -> None:
+        rows = [(run_id, one.item.trace) for one in forwarded for run_id in one.run_ids]
         for draft in drafts:
             linked = self._indexes[draft.trace].run_ids
             rows += [(run_id, draft.trace) for run_id in draft.run_ids - linked]
@@ -247,6 +257,18 @@ def _one_for_each_key(batches: Sequence["Batch"]) -> list["Batch"]:
             batch = replace(earlier, steps=earlier.steps + batch.steps, learned=earlier.learned | batch.learned)
         merged[batch.key] = batch
     return list(merged.values())
+
+
+def _links_of(outgoing: Sequence[outbox.Outgoing], batches: Sequence["Batch"]) -> list[set[str]]:
+    """A plain log is no step, but its copy must be swept for its run's secrets, and may give one away."""
+    stored = {batch.key for batch in batches} if outgoing else ()
+    links: list[set[str]] = []
+    for item in outgoing:
+        if item.trace in stored or not (item.run_ids or item.learned):
+            links.append(set())
+        else:
+            links.append(set(item.run_ids) or {default_run(item.trace)})
+    return links
 
 
 def _runs_of(batch: "Batch") -> set[str]:

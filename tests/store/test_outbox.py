@@ -6,7 +6,9 @@ from otel_bridge.receiver.ingest import Ingest
 from otel_bridge.store import Store
 from otel_bridge.store.outbox import Queue
 from otel_bridge.store.tidying import Tidier
-from tests.support.telemetry import Trace, fake_password, traces_body
+from tests.store.runs import in_url, listed, with_call
+from tests.support.disk import everything_stored
+from tests.support.telemetry import Trace, fake_password, logs_body, traces_body
 
 FRESH, RETRIES = Queue("traces", of_retries=False), Queue("traces", of_retries=True)
 
@@ -20,8 +22,21 @@ def store(location):
 def send(store, *traces):
     """Each as another replica would, so that none knows the secrets of the one before."""
     for trace in traces:
-        ingest = Ingest(load_config(None, {"exporters.otlp.endpoint": "http://localhost:1"}), store, "t" * 30)
-        assert not ingest.take([Export("traces", traces_body(trace.spans))])[0].fault
+        take(store, Export("traces", traces_body(trace.spans)))
+
+
+def take(store, export):
+    ingest = Ingest(load_config(None, {"exporters.otlp.endpoint": "http://localhost:1"}), store, "t" * 30)
+    assert not ingest.take([export])[0].fault
+
+
+def plain_log(line, *, has_trace):
+    """Of run-1, in a trace of which no span has arrived, or in none."""
+    trace = Trace()
+    log = trace.log(trace.root, "", line)
+    if not has_trace:
+        log.trace_id = log.span_id = b""
+    return Export("logs", logs_body([log]), False, "run-1")
 
 
 def lease(store, queue, delay_ms=0):
@@ -46,6 +61,22 @@ def test_a_part_shows_no_bare_copy_while_its_sweep_is_pending(store, monkeypatch
     send(store, bare, source)
     bodies = [part.body for part in lease(store, FRESH)]
     assert [(password.encode() in body, b"[redacted:" in body) for body in bodies] == [(False, True)] * 2
+
+
+@pytest.mark.parametrize("has_trace", [True, False])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("given_away_in", ["span", "log"])
+def test_a_plain_log_shares_its_runs_secrets(tmp_path, has_trace, order, given_away_in):
+    password = fake_password()
+    source = Export(*with_call("run-1", in_url(password)).exports()[0])
+    if given_away_in == "log":
+        source = plain_log(in_url(password), has_trace=True)
+    with Store(tmp_path) as store:
+        for export in [plain_log(f"it is {password}", has_trace=has_trace), source][::order]:
+            take(store, export)
+        sent = b"".join(part.body for part in lease(store, Queue("logs", of_retries=False)))
+        assert b"it is [redacted:" in sent and password.encode() not in everything_stored(store, tmp_path)
+        assert listed(store) == ["run-1"] * (given_away_in == "span")
 
 
 def test_trimming_drops_the_oldest_and_a_damaged_row_has_no_body(store):
