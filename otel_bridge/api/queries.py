@@ -11,6 +11,7 @@ from otel_bridge.query.run_set import OverlapError, RunSet
 from otel_bridge.questions.run_filter import CHOICES, FilterError, RunFilter
 from otel_bridge.questions.sought import MAX_VALUE_CHARS
 from otel_bridge.store.listing import MAX_PAGE
+from otel_bridge.web.bodies import read_within
 
 if TYPE_CHECKING:
     from starlette.requests import Request
@@ -130,11 +131,8 @@ def query_of(request: "Request", kind: type[Q]) -> Q:
 
 
 async def body_of(request: "Request", kind: type[Q]) -> Q:
-    body = bytearray()
-    async for piece in request.stream():
-        body += piece
-        if len(body) > _MAX_BODY_BYTES:
-            raise QueryError(f"The body is over {_MAX_BODY_BYTES >> 20} MiB.")
+    if (body := await read_within(request.stream(), _MAX_BODY_BYTES)) is None:
+        raise QueryError(f"The body is over {_MAX_BODY_BYTES >> 20} MiB.")
     try:
         return kind.model_validate_json(body)
     except ValidationError as error:
