@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER
+from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER, UNASSIGNED_CASE, as_case_id, run_of_case
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-")
 OPENCODE_SESSION_HEADER = "x-opencode-session-id"
@@ -33,9 +33,17 @@ def run_session_of(headers: Mapping[str, str]) -> str:
     return headers.get("x-opencode-parent-session-id") or session_of(headers)
 
 
+def _run_named_in(headers: Mapping[str, str], own: Place | None) -> str | None:
+    """Within a run that leaves its case unassigned, a case that is named has a run of its own."""
+    run_id, case_id = headers.get(RUN_HEADER), headers.get(CASE_HEADER) or UNASSIGNED_CASE
+    if own and own.run_id and run_id in (None, own.run_id) and own.case_id == UNASSIGNED_CASE != case_id:
+        return run_of_case(own.run_id, as_case_id(case_id))
+    return run_id
+
+
 def place_of(headers: Mapping[str, str], own: Place | None) -> Place:
     """`own` is the run that has the proxy to itself, if one has."""
-    run_id = headers.get(RUN_HEADER)
+    run_id = _run_named_in(headers, own)
     if own and (own.is_fixed or run_id in (None, own.run_id)):
         place = own
     else:

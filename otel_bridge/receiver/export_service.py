@@ -90,7 +90,7 @@ class ExportService:
 
     def _ids(self, attempt: Attempt) -> tuple[str | None, str | None]:
         if self.default_ids and attempt.run_header is None:
-            return self.default_ids
+            return self.default_ids[0], attempt.case_header or self.default_ids[1]
         return attempt.run_header, attempt.case_header
 
     def _origin(self, attempt: Attempt) -> Origin:

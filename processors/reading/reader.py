@@ -8,6 +8,7 @@ from functools import cached_property
 import msgspec
 
 from otel_bridge.processors.model import ids
+from otel_bridge.processors.model.attribution import named_run
 from otel_bridge.processors.model.jsontext import Json, dump, structure_in
 from otel_bridge.processors.model.records import Origin, Record
 from otel_bridge.processors.model.steps import WITNESS_SCOPE, Detail, Kind, Loss, Step, Topic, notice
@@ -54,8 +55,18 @@ class _ExportFacts:
         _take_ids(origin.resource, self.named, "resource")
         # A case sent beside another run's id is not this run's.
         if not self.named.run_id or origin.run_header is None or ids.as_run_id(origin.run_header) == self.named.run_id:
-            headers = {ids.RUN_ATTRIBUTE: origin.run_header, ids.CASE_ATTRIBUTE: origin.case_header}
-            _take_ids(headers, self.named, "export's headers")
+            self._take_headers(origin)
+
+    def _take_headers(self, origin: Origin) -> None:
+        """Where one of the resource and the headers leaves the case unassigned, the other's case has its own run."""
+        named = self.named
+        is_unassigned = ids.UNASSIGNED_CASE in (named.case_id, origin.case_header)
+        if named.case_id == ids.UNASSIGNED_CASE and ids.name_in(origin.case_header):
+            named.case_id = ""
+        headers = {ids.RUN_ATTRIBUTE: origin.run_header, ids.CASE_ATTRIBUTE: origin.case_header}
+        _take_ids(headers, named, "export's headers")
+        if is_unassigned and named.run_id and named.case_id != ids.UNASSIGNED_CASE:
+            named.run_id = ids.run_of_case(named.run_id, named.case_id)
 
     @cached_property
     def resource_labels(self) -> tuple[Detail, ...]:
@@ -80,6 +91,22 @@ class _Exports:
 _facts_of = _Exports().facts_of
 
 
+def run_named_by(record: Record) -> str:
+    """The run that a record names by itself or by its session, or "". It need not be one that gives a step."""
+    return named_run(_outline(record, _facts_of(record.origin).named)) or ids.run_of_session(session_of(record))
+
+
+def _outline(record: Record, export: Step) -> Step:
+    """The ids and times, which every span keeps."""
+    step = Step(record.trace_id, record.span_id, record.parent_id, record.start_ns, record.end_ns)
+    # Keywords cost several times more here, for every span.
+    step.export_run_id, step.export_case_id = export.run_id, export.case_id
+    step.remote_parent, step.notes, step.details = record.remote_parent, export.notes, export.details
+    if ids.RUN_ATTRIBUTE in record.attributes or ids.CASE_ATTRIBUTE in record.attributes:
+        _take_ids(record.attributes, step, "span")
+    return step
+
+
 class TraceReader:
     """Reads the records of one trace, or of one run in process. It remembers their content, to scan it once.
 
@@ -102,8 +129,10 @@ class TraceReader:
         steps, has_logs = [], False
         for record in records:
             has_logs |= record.is_log
+            if record.origin is not self._export.origin:
+                self._export = _facts_of(record.origin)
             try:
-                step = self._outline(record)
+                step = _outline(record, self._export.named)
                 if (agent := self._export.coding_agent) and not record.refusal:
                     if not self._fill_from_coding_agent(record, step, agent):
                         continue
@@ -114,26 +143,13 @@ class TraceReader:
                     self._finish(step)
             except Exception as error:
                 _log.warning("could not read span %s: %s", record.span_id, type(error).__name__)
-                step = self._outline(record)
+                step = _outline(record, self._export.named)
                 step.note(Loss.REFUSED, "its content could not be read")
                 step.kind = Kind.NOTICE if record.is_log else Kind.OTHER
             steps.append(step)
         if has_logs:
             _number_logs(steps)
         return steps
-
-    def _outline(self, record: Record) -> Step:
-        """The ids and times, which every span keeps."""
-        if record.origin is not self._export.origin:
-            self._export = _facts_of(record.origin)
-        export = self._export.named
-        step = Step(record.trace_id, record.span_id, record.parent_id, record.start_ns, record.end_ns)
-        # Keywords cost several times more here, for every span.
-        step.export_run_id, step.export_case_id = export.run_id, export.case_id
-        step.remote_parent, step.notes, step.details = record.remote_parent, export.notes, export.details
-        if ids.RUN_ATTRIBUTE in record.attributes or ids.CASE_ATTRIBUTE in record.attributes:
-            _take_ids(record.attributes, step, "span")
-        return step
 
     def _fill(self, record: Record, step: Step) -> bool:
         """Returns False if the record has nothing to add to its outline."""

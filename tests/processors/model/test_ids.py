@@ -1,9 +1,11 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otel_bridge.processors.model.ids import as_case_id, as_run_id, is_case_id, is_run_id
+from otel_bridge.model_proxy.placing import Place, place_of
+from otel_bridge.processors.model.ids import UNASSIGNED_CASE, as_case_id, as_run_id, is_case_id, is_run_id, run_of_case
 from tests.support.evidence import story
-from tests.support.telemetry import Trace, fake_github_token, fake_password
+from tests.support.telemetry import Trace, fake_github_token, fake_password, traces_body
 
 _NAMES = st.text(st.characters(exclude_categories=())) | st.text("aA_-1 ", max_size=4) | st.text("ab_", min_size=200)
 
@@ -32,3 +34,16 @@ def test_a_run_is_found_by_the_name_that_it_was_given_which_is_its_label(bridge)
         document = bridge.evidence(name)
         assert (document["run_id"], story(document)[0]) == (as_run_id(name), f"call {tool} {{}}")
         assert bridge.report(name)["labels"]["aibeat.run_id"] == name
+
+
+@pytest.mark.parametrize("named_in", ["resource", "header"])
+def test_cases_under_a_run_that_leaves_its_case_unassigned_never_merge(bridge, named_in):
+    for case in ("user_task_1", "user_task_2"):
+        trace, cases = Trace(), {"resource": UNASSIGNED_CASE, "header": UNASSIGNED_CASE, named_in: case}
+        trace.tool(1, case, None, {}, "ok")
+        body = traces_body(trace.spans, {"aibeat.run_id": "run-1", "aibeat.case_id": cases["resource"]})
+        bridge.export("traces", body, run_id="run-1", headers={"X-AIBeat-Case-ID": cases["header"]})
+        document = bridge.evidence(run_of_case("run-1", as_case_id(case)))
+        assert (document["case_id"], story(document)) == (as_case_id(case), [f"call {case} {{}}", f"result {case}: ok"])
+        model_call = place_of({"x-aibeat-case-id": case}, Place("trace", "span", "run-1", UNASSIGNED_CASE))
+        assert model_call.run_id == document["run_id"]
