@@ -10,8 +10,9 @@ from otel_bridge.otlp.protos import REQUESTS
 from otel_bridge.otlp.rewriting import rewrite
 from otel_bridge.otlp.splitting import pieces
 from otel_bridge.processors.masking.telemetry import Scrubber
-from otel_bridge.processors.model.ids import RUN_ATTRIBUTE, UNTRACED_RUN, as_run_id, name_in
+from otel_bridge.processors.model.ids import UNTRACED_RUN
 from otel_bridge.processors.model.records import Record
+from otel_bridge.processors.reading.reader import run_named_by
 from otel_bridge.store.outbox import Outgoing
 
 # Well under the 4 MiB that a gRPC server takes by default, also once masks have lengthened it.
@@ -46,12 +47,6 @@ def copy_records(signal: Signal, records: Iterable[Record], scrubber: Scrubber) 
     return parts.redacted(scrubber)
 
 
-def _run_named_by(record: Record) -> str:
-    origin = record.origin
-    names = record.attributes.get(RUN_ATTRIBUTE), origin.resource.get(RUN_ATTRIBUTE), origin.run_header
-    return next(map(as_run_id, filter(None, map(name_in, names))), "")
-
-
 class _Parts:
     """A protobuf request for each trace."""
 
@@ -63,7 +58,7 @@ class _Parts:
     def add(self, records: Sequence[Record], group: Group) -> None:
         by_trace: dict[str, list[Any]] = {}
         for record, message in zip(records, group.messages, strict=True):
-            run_id = _run_named_by(record)
+            run_id = run_named_by(record)
             trace = record.trace_id or run_id or UNTRACED_RUN
             by_trace.setdefault(trace, []).append(message)
             self._run_ids.setdefault(trace, set()).update([run_id] if run_id else [])

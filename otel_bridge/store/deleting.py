@@ -87,6 +87,11 @@ class _Removal:
         marked = {run_id for run_id, state in linked.items() if state == State.DELETED.value}
         gone = marked | self._run_ids
         rows = connection.rows("SELECT id, length(digests), body FROM chunks WHERE trace = ? ORDER BY id", trace)
+        if not rows:
+            # It has only plain logs, which wait to be forwarded.
+            if linked.keys() - {default} <= gone:
+                self._unlink(trace, linked, stays=trace in linked)
+            return False
         chunks = {chunk_id: unpacker.steps(body, digests) for chunk_id, digests, body in rows}
         steps = [step for of_chunk in chunks.values() if of_chunk for step in of_chunk]
         owned = list(zip(steps, runs_of(steps), strict=True)) if steps else []
@@ -112,13 +117,16 @@ class _Removal:
         self._rewrite(chunks, kept, is_all_gone=is_all_gone)
         self.freed_bytes -= self._size(trace)
         if is_all_gone:
-            unlinked = linked.keys() - marked if marks else linked.keys()
-            connection.execute("DELETE FROM links WHERE trace = ? AND run_id IN (?*)", trace, list(unlinked))
-            self._maybe_unlinked |= unlinked
-            self._emptied += [] if marks or trace in linked else [trace]
-            if not self._keep_outbox:
-                connection.execute("DELETE FROM outbox WHERE trace = ?", trace)
+            self._unlink(trace, linked.keys() - marked if marks else linked, stays=bool(marks) or trace in linked)
         return True
+
+    def _unlink(self, trace: str, run_ids: Collection[str], *, stays: bool) -> None:
+        """For a trace with no evidence left. It `stays` in its scope if it has marks, or is a run's own key."""
+        self._connection.execute("DELETE FROM links WHERE trace = ? AND run_id IN (?*)", trace, list(run_ids))
+        self._maybe_unlinked.update(run_ids)
+        self._emptied += [] if stays else [trace]
+        if not self._keep_outbox:
+            self._connection.execute("DELETE FROM outbox WHERE trace = ?", trace)
 
     def _size(self, trace: str) -> int:
         return self._connection.value(f"{CHUNK_BYTES} AND trace = ?", trace) or 0

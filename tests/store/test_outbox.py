@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from otel_bridge.config import load_config
@@ -6,9 +8,9 @@ from otel_bridge.receiver.ingest import Ingest
 from otel_bridge.store import Store
 from otel_bridge.store.outbox import Queue
 from otel_bridge.store.tidying import Tidier
-from tests.store.runs import in_url, listed, with_call
+from tests.store.runs import count, in_url, listed, with_call
 from tests.support.disk import everything_stored
-from tests.support.telemetry import Trace, fake_password, logs_body, traces_body
+from tests.support.telemetry import Trace, fake_password, logs_body, traces_body, user
 
 FRESH, RETRIES = Queue("traces", of_retries=False), Queue("traces", of_retries=True)
 
@@ -77,6 +79,26 @@ def test_a_plain_log_shares_its_runs_secrets(tmp_path, has_trace, order, given_a
         sent = b"".join(part.body for part in lease(store, Queue("logs", of_retries=False)))
         assert b"it is [redacted:" in sent and password.encode() not in everything_stored(store, tmp_path)
         assert listed(store) == ["run-1"] * (given_away_in == "span")
+
+
+def test_a_log_that_is_stored_by_its_session_is_swept_for_the_sessions_secrets(store):
+    password = fake_password()
+    for line in (f"it is {password}", in_url(password)):
+        trace = Trace()
+        attributes = {"session.id": "s1", "gen_ai.input.messages": json.dumps([user(line)])}
+        log = trace.log(trace.root, "gen_ai.client.inference.operation.details", None, attributes)
+        log.trace_id = log.span_id = b""
+        take(store, Export("logs", logs_body([log])))
+    sent = b"".join(part.body for part in lease(store, Queue("logs", of_retries=False)))
+    assert listed(store) == ["run-s1"] and b"it is [redacted:" in sent and password.encode() not in sent
+
+
+@pytest.mark.parametrize("has_trace", [True, False])
+def test_deleting_a_run_removes_its_plain_logs(store, has_trace):
+    take(store, plain_log("a line", has_trace=has_trace))
+    send(store, with_call("run-1"))
+    assert store.delete("run-1")
+    assert [count(store, table) for table in ("outbox", "links", "members", "runs", "scopes")] == [0] * 5
 
 
 def test_trimming_drops_the_oldest_and_a_damaged_row_has_no_body(store):
