@@ -1,12 +1,14 @@
 """Qwen Code. In 0.24 its spans follow the GenAI conventions, and its logs repeat them. 0.15 has only the logs."""
 
+import re
+
 from msgspec.structs import replace
 
 from otel_bridge.processors.model.jsontext import decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Call, Detail, Item, Kind, PieceOf, Result, Step, Text, Topic
 from otel_bridge.processors.reading.coding_agents import gemini_logs
-from otel_bridge.processors.reading.coding_agents.pieces import as_piece, fill_outcome, reach_back, tie
+from otel_bridge.processors.reading.coding_agents.pieces import as_piece, fill_outcome, reach_back, tie, without_mark
 from otel_bridge.processors.reading.dialects import genai
 from otel_bridge.processors.reading.payloads import Histories, make_result, make_text, object_of, text_of
 
@@ -21,6 +23,7 @@ READS = {
 NO_CONTENT = (*gemini_logs.NO_CONTENT, "execution_summary")
 session_of = gemini_logs.session_of
 
+_CUT = re.compile(r"\.\.\.\[truncated\]$")
 _END_OF_REASONING = "\n[Thought: true]"
 
 
@@ -45,10 +48,19 @@ def _read_log(record: Record, step: Step, histories: Histories) -> None:
         reach_back(record, step)
         return
     gemini_logs.read_model_log(name, record, step, histories)
+    if step.kind:
+        step.side_call = _side_call(text_of(get("prompt_id")), step.agent)
     if name == "api_request":
         step.input = tuple(part for item in step.input for part in _with_reasoning_apart(item))
     elif name == "api_response" and get("response_text"):
-        step.output = make_text("assistant", get("response_text"))
+        step.output = make_text("assistant", without_mark(get("response_text"), _CUT, step, "response_text"))
+
+
+def _side_call(prompt_id: str, agent: str) -> str:
+    """Its own agents, such as the one that updates its memory, work after the answer."""
+    if not (prompt_id.startswith("side-query:") or agent.startswith("managed-")):
+        return ""
+    return "title" if "title" in prompt_id else "summary" if "compress" in prompt_id else "other"
 
 
 def _with_reasoning_apart(item: Item) -> tuple[Item, ...]:
