@@ -21,6 +21,8 @@ def tell_details(found: Iterable[tuple[Node, Sequence[Item]]], ledger: Ledger) -
     for invocation in ledger.invocations:
         for pause in _pauses_of(invocation):
             happenings.add_pause(invocation, pause)
+        if _was_refused(invocation):
+            happenings.add_refusal(invocation)
     for node, items in found:
         details = [item for item in items if isinstance(item, Detail)]
         if definitions := [detail for detail in details if detail.topic is Topic.TOOL_DEFINITION]:
@@ -34,6 +36,17 @@ def _pauses_of(invocation: JoinedCall) -> list[Execution]:
     if (execution := invocation.execution) is None:
         return []
     return [*execution.pauses, execution] if execution.result.status == "paused" else execution.pauses
+
+
+def _was_refused(invocation: JoinedCall) -> bool:
+    """The Agents SDK marks no refusal. The tool's span ends with nothing, the agent stops, and once it is resumed the
+    model is shown a result, though the tool has not run again."""
+    execution, answer = invocation.execution, invocation.answer
+    if not (execution and execution.is_cut_short and answer and invocation.shown):
+        return False
+    agent = execution.node.agent_span
+    is_resumed = agent is not None and agent.step.error is None and agent.end_ns <= invocation.shown_ns
+    return is_resumed and "openai_agents" in execution.node.step.emitter.replace("-", "_")
 
 
 class _Offers:
@@ -98,6 +111,11 @@ class _Happenings:
         words = dump(value_of(pause.result))
         fact = self._tell(pause.node, Detail(Topic.APPROVAL_REQUEST, invocation.request.name, words), invocation)
         self._latest[Topic.APPROVAL_REQUEST, "", wording(value_of(pause.result))] = fact
+
+    def add_refusal(self, invocation: JoinedCall) -> None:
+        assert invocation.execution and invocation.answer
+        self.add_pause(invocation, invocation.execution)
+        invocation.is_denied = invocation.answer.attributes[otel.INFERRED] = True
 
     def add(self, node: Node, detail: Detail) -> None:
         content = load(detail.value)

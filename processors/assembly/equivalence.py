@@ -13,6 +13,8 @@ _WORD = re.compile(r"""[^ \t\r\n{}\[\]()"',:=\\]+""")
 _canonical = msgspec.json.Encoder(order="sorted").encode
 _STARTS_AS_JSON = re.compile(r'\s*(?:[{\["]|-?\d|true|false|null)')
 _UNPARSED = "_unparsed"
+# The values that MCP and frameworks put around a result's text.
+_ENVELOPE = frozenset({"text", "false", "null"})
 _SPELLINGS = {"True": "true", "False": "false", "None": "null"}
 
 
@@ -98,8 +100,15 @@ def are_distinct_results(first: Result, second: Result) -> bool:
     """Both were captured, and neither is the other one wrapped or cut."""
     if first.value is None or second.value is None or first.value == second.value:
         return False
-    mine, its = (set(wording(value_of(result), keys=False).split()) for result in (first, second))
-    return not (mine <= its or its <= mine)
+    mine, its = (wording(value_of(result), keys=False).split() for result in (first, second))
+    return not (_lies_within(mine, its) or _lies_within(its, mine))
+
+
+def _lies_within(words: list[str], others: list[str]) -> bool:
+    rest = [word for word in words if word not in _ENVELOPE]
+    if rest and (stump := rest[-1].rstrip(".…")) != rest[-1] and any(word.startswith(stump) for word in others):
+        rest.pop()
+    return set(rest or words) <= set(others)
 
 
 def arguments_differ(call: Call, other: Call) -> bool:

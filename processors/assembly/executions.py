@@ -122,9 +122,10 @@ _RULES: tuple[MatchRule[_ToolPair], ...] = (
         "Two ids are two calls, and so are two tools that were given one id.",
         lambda pair: pair.both_have_ids and (pair.mine.id != pair.its.id or pair.is_another_tool),
     ),
+    MatchRule(False, "Two results are two calls, however the spans nest.", lambda pair: pair.distinct_results),
     MatchRule(
         True,
-        "Two instrumentors give one id. Each may render the result in its own way.",
+        "Two instrumentors give one id.",
         lambda pair: pair.both_have_ids and pair.is_other_layer,
     ),
     MatchRule(
@@ -137,7 +138,6 @@ _RULES: tuple[MatchRule[_ToolPair], ...] = (
         "A framework's tool passes its call on to the MCP tool of that name, perhaps changed on the way.",
         lambda pair: pair.is_next_mcp_layer and pair.same_name,
     ),
-    MatchRule(False, "Two results are two calls, however the spans nest.", lambda pair: pair.distinct_results),
     MatchRule(
         True,
         "One id, nested or side by side with equal arguments: an instrumentor was installed twice.",

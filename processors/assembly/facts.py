@@ -40,8 +40,9 @@ class JoinedCall(Struct, eq=False):
     request: Call
     call: Fact
     answer: Fact | None = None
-    # The result as the model was first shown it.
+    # The result as the model was first shown it, and when.
     shown: Result | None = None
+    shown_ns: int = 0
     execution: Execution | None = None
     # History has it under another id.
     is_renamed: bool = False

@@ -1,36 +1,22 @@
 """What a run's events hold already, so that content which only repeats it is not told again."""
 
-from collections.abc import Iterator
+import re
 from functools import cached_property
 
 from otel_bridge.processors.assembly.equivalence import wording
 from otel_bridge.processors.assembly.facts import Fact
 from otel_bridge.processors.model import event_attributes as otel
-from otel_bridge.processors.model.jsontext import Json, decoded
+from otel_bridge.processors.model.jsontext import Json, leaves_of
 
 # A shorter text may lie inside any word by chance.
 _SHORTEST_PART = 12
 # Past this many characters searched, a text counts as new. That tells more than need be, and never less.
 _SEARCH_BUDGET_CHARS = 500_000_000
+_PLAIN_WORD = re.compile(r"\w+")
 _WITH_CONTENT = (
     *(otel.CONTENT, otel.SUBJECT, otel.SERVER, otel.SENT_CALL_ID, otel.MODEL, otel.OTHER_VERSIONS),
     *(otel.EXECUTED_NAME, otel.EXECUTED_ARGUMENTS, otel.SHOWN_TO_MODEL, otel.TOOL_RETURNED),
 )
-
-
-def leaves_of(value: Json) -> Iterator[Json]:
-    """Its texts and numbers, also those inside text that is JSON."""
-    stack = [value]
-    while stack:
-        item = stack.pop()
-        if isinstance(item, dict):
-            stack += item.values()
-        elif isinstance(item, list):
-            stack += item
-        elif (inner := decoded(item)) is not item:
-            stack.append(inner)
-        else:
-            yield item
 
 
 class Holdings:
@@ -56,6 +42,11 @@ class Holdings:
         if text not in self._verdicts:
             self._verdicts[text] = self._has_words(text)
         return self._verdicts[text]
+
+    def has_most_of(self, text: str) -> bool:
+        """Two in three of its words, in any order, as where an emitter retells a message in its own layout."""
+        words = _PLAIN_WORD.findall(text)
+        return 3 * sum(word in self._plain_words for word in words) >= 2 * len(words)
 
     def _has_words(self, text: str) -> bool:
         words = wording(text).split()
@@ -88,6 +79,10 @@ class Holdings:
     @cached_property
     def _words(self) -> set[str]:
         return {word for words in self._wordings for word in words.split()}
+
+    @cached_property
+    def _plain_words(self) -> set[str]:
+        return {plain for word in self._words for plain in _PLAIN_WORD.findall(word)}
 
     @cached_property
     def _squeezed(self) -> str:

@@ -7,12 +7,12 @@ from collections.abc import Hashable, Iterator
 
 from otel_bridge.processors.assembly.equivalence import arguments_differ, signature, value_of
 from otel_bridge.processors.assembly.facts import Fact, Ledger
-from otel_bridge.processors.assembly.holdings import Holdings, leaves_of
+from otel_bridge.processors.assembly.holdings import Holdings
 from otel_bridge.processors.assembly.inputs import may_be_cut
 from otel_bridge.processors.assembly.matching import MAX_CANDIDATES
 from otel_bridge.processors.assembly.tree import Node, Tree
 from otel_bridge.processors.model import event_attributes as otel
-from otel_bridge.processors.model.jsontext import Json, load
+from otel_bridge.processors.model.jsontext import Json, dump, leaves_of, load
 from otel_bridge.processors.model.steps import INFERRED_DIALECT, Call, Item, Kind, Result, Step, Text, is_captured
 
 OTHER_VERSION = "other_version"
@@ -84,6 +84,9 @@ def _is_held(item: Item, step: Step, calls: _KnownCalls, holdings: Holdings) -> 
     if isinstance(item, Text):
         return holdings.has(item.text)
     value = value_of(item) if isinstance(item, Result) else _as_json(item)["arguments"]
+    if isinstance(item, Result) and isinstance(value, dict) and len(value) > 1 and not may_be_cut(step):
+        # Its values may all be known, and stand under other keys.
+        return holdings.has_read(dump(value))
     # One account may join with line breaks the blocks that another lists.
     return all(holdings.has(leaf) or all(map(holdings.has, str(leaf).splitlines())) for leaf in leaves_of(value))
 

@@ -9,7 +9,7 @@ from otel_bridge.processors.assembly.equivalence import said_in
 from otel_bridge.processors.assembly.facts import causes_first
 from otel_bridge.processors.assembly.inputs import only_answers, reply_key
 from otel_bridge.processors.assembly.matching import Caps
-from otel_bridge.processors.assembly.tree import Node, SpanKey, Tree, child_of
+from otel_bridge.processors.assembly.tree import Node, SpanKey, Tree, ancestors_of, child_of
 from otel_bridge.processors.assembly.twins import without_twins
 from otel_bridge.processors.assembly.witnesses import join_witnesses
 from otel_bridge.processors.model.folding import merged
@@ -131,13 +131,11 @@ def _is_summary_for(step: Step, outer: Step) -> bool:
 
 def _wrappers(tree: Tree, steps: list[Step]) -> set[Node]:
     """The spans with a model's reply below them. What only looks like a model call there tells the run again."""
-    wrappers: set[Node] = set()
-    for step in steps if any(step.is_inferred for step in steps) else ():
-        if step.kind in (Kind.MODEL, Kind.FRAGMENT) and any(map(is_captured, step.output)):
-            node = tree.by_id.get((step.trace_id, step.span_id))
-            while node and (node := node.parent) and node not in wrappers:
-                wrappers.add(node)
-    return wrappers
+    if not any(step.is_inferred for step in steps):
+        return set()
+    calls = (step for step in steps if step.kind in (Kind.MODEL, Kind.FRAGMENT))
+    replies = (step for step in calls if any(map(is_captured, step.output)))
+    return ancestors_of(filter(None, (tree.by_id.get((step.trace_id, step.span_id)) for step in replies)))
 
 
 def _replies_first(nodes: list[Node]) -> list[Node]:

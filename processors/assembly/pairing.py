@@ -117,7 +117,7 @@ class CallPairing:
                 self._register(at, invocation, result.id)
         shown = invocation.shown
         if shown is None or (shown.value is None and result.value is not None):
-            invocation.shown = result
+            invocation.shown, invocation.shown_ns = result, time_ns
             self._ledger.told.add(result)
             thread.unanswered.pop(invocation, None)
             answer = self._ledger.answer(invocation, time_ns, node)

@@ -74,12 +74,22 @@ class Thread:
 
 
 def _starts_over(before: Thread, node: Node, history: tuple[Item, ...]) -> bool:
-    """In another trace the agent gets the first input of a conversation that had got under way: it was run again."""
+    """A conversation had got under way, and the agent gets a first input once more: it was run again."""
     latest = before.latest
-    is_later_run = latest.step.trace_id != node.step.trace_id and latest.end_ns <= node.start_ns
     is_under_way = bool(before.said) and (latest.step.error is None or before.input != history)
     has_words = any(isinstance(item, Text) and item.text for item in history)
-    return is_later_run and is_under_way and has_words and history == before.opening
+    if not (is_under_way and has_words and latest.end_ns <= node.start_ns):
+        return False
+    is_in_later_trace = latest.step.trace_id != node.step.trace_id
+    if history == before.opening:
+        return is_in_later_trace or (latest.agent_span is not node.agent_span and _is_outermost(node.agent_span))
+    # Another question may be the next turn of an agent that sends only what is new. That names its conversation.
+    is_question = all(isinstance(item, Text) and item.role == "user" for item in history)
+    return is_in_later_trace and is_question and before.replied and bool(node.parent) and not node.step.conversation
+
+
+def _is_outermost(agent: Node | None) -> bool:
+    return agent is not None and agent.agent_span is None and agent.tool_span is None
 
 
 class Threads:

@@ -25,10 +25,11 @@ class _JoinRule(NamedTuple):
     is_for_nameless: bool = False
 
 
+_BY_ARGUMENTS = _JoinRule("Many tool spans have no id.", lambda call, _: call.name and signature(call))
 _RULES = (
     _JoinRule("The model's id and name.", lambda call, _: call.id and (call.id, call.name), is_by_id=True),
     _JoinRule("The id alone: a framework may rename the tool.", lambda call, _: call.id, is_by_id=True),
-    _JoinRule("Many tool spans have no id.", lambda call, _: call.name and signature(call)),
+    _BY_ARGUMENTS,
     _JoinRule("Tool spans wrap their arguments, or keep one bare value.", lambda call, _: call.name),
     _JoinRule(
         "Some emitters leave calls out of their messages, so history has only the result.",
@@ -45,8 +46,11 @@ def unasked(executions: list[Execution], models: list[Node]) -> list[Node]:
     return [each.node for each in executions if each.call.name not in asked and not each.call.operation]
 
 
-def join(executions: list[Execution], ledger: Ledger, caps: Caps) -> dict[Node, JoinedCall]:
-    """Gives each execution the request that the first rule finds, else a call of its own. Returns that of each span."""
+def join(executions: list[Execution], guesses: list[Execution], ledger: Ledger, caps: Caps) -> dict[Node, JoinedCall]:
+    """Gives each execution the request that the first rule finds, else a call of its own. Returns that of each span.
+
+    A guess counts only where it finds a request with its very arguments.
+    """
     left = executions
     for rule in _RULES:
         # Agents side by side may use the same ids and tools, so each one's own requests come first.
@@ -54,6 +58,8 @@ def join(executions: list[Execution], ledger: Ledger, caps: Caps) -> dict[Node, 
             left = _claim_all(left, ledger, rule, caps, is_scoped=is_scoped) if left else left
     if left:
         _invoke_unasked(_unless_resumed(left, ledger), ledger)
+    if guesses:
+        _claim_all(guesses, ledger, _BY_ARGUMENTS, caps, is_scoped=False)
     last_calls = {invocation.call.node: invocation.call for invocation in ledger.invocations}
     by_span: dict[Node, JoinedCall] = {}
     for invocation in ledger.invocations:

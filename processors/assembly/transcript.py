@@ -9,6 +9,7 @@ from otel_bridge.processors.assembly.earlier_turns import mark_earlier_turns
 from otel_bridge.processors.assembly.executions import executions_of, resumed
 from otel_bridge.processors.assembly.facts import Fact, JoinedCall, Ledger, causes_first, model_of
 from otel_bridge.processors.assembly.gaps import INPUT_FIELD
+from otel_bridge.processors.assembly.guessed_tools import guessed_executions
 from otel_bridge.processors.assembly.holdings import Holdings
 from otel_bridge.processors.assembly.leftovers import tell_other_versions
 from otel_bridge.processors.assembly.manual import merge_manual
@@ -63,7 +64,9 @@ def transcribe(steps: list[Step]) -> Transcript:
     conversations = Conversations(ledger, tool_calls.unasked(executions, models), caps)
     agents.read_conversations(models, agent_nodes, conversations, caps)
     agent_nodes = list(filter(agents.is_a_run, agent_nodes))
-    invocation_of = tool_calls.join(executions, ledger, caps)
+    guesses = guessed_executions(tree, executions, ledger)
+    invocation_of = tool_calls.join(executions, guesses, ledger, caps)
+    executions += [guess for guess in guesses if guess.node in invocation_of]
     details = [(tree.node_of(step), step.details) for step in steps if step.details] + conversations.details
     tell_details(sorted(details, key=lambda found: found[0].start_ns), ledger)
     missing = conversations.gaps.missing

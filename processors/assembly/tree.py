@@ -42,6 +42,16 @@ def are_rivals(first: Node, second: Node) -> bool:
     return bool(first.agent and second.agent) and first.agent != second.agent
 
 
+def ancestors_of(nodes: Iterable[Node]) -> set[Node]:
+    ancestors: set[Node] = set()
+    for node in nodes:
+        above = node.parent
+        while above and above not in ancestors:
+            ancestors.add(above)
+            above = above.parent
+    return ancestors
+
+
 def distinct(steps: Iterable[Step]) -> list[Step]:
     """By start time, with ties broken by the records themselves. Resends are dropped; a reused id is not."""
     slots: dict[tuple[int, int, str, str, Kind, int], list[Step]] = {}

@@ -1,6 +1,5 @@
 """Whether two spans tell of one model call, as when a framework and its client are both instrumented."""
 
-import re
 from functools import cached_property
 
 from otel_bridge.processors.assembly.equivalence import is_same_question, is_same_reply
@@ -9,15 +8,9 @@ from otel_bridge.processors.assembly.tree import Node, are_rivals
 from otel_bridge.processors.model.folding import merged
 from otel_bridge.processors.model.steps import Step, is_captured
 
-# LangChain's and other frameworks' ids for their own runs, which they send where the provider's belongs.
-_FRAMEWORKS_ID = re.compile(r"(?:lc_)?(?:run-+)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:-\d+)?")
-
 
 def have_distinct_ids(first: Step, second: Step) -> bool:
-    """Both have a response id, of the same source, and the two differ."""
-    mine, its = first.response_id, second.response_id
-    is_of_one_source = bool(_FRAMEWORKS_ID.fullmatch(mine)) == bool(_FRAMEWORKS_ID.fullmatch(its))
-    return bool(mine and its) and mine != its and is_of_one_source
+    return bool(first.response_id and second.response_id) and first.response_id != second.response_id
 
 
 class _Twins:
@@ -121,12 +114,7 @@ _RULES: tuple[MatchRule[_ModelPair], ...] = (
             pair.same_id and pair.replies_agree and (pair.same_request or (pair.is_layered and pair.same_question))
         ),
     ),
-    MatchRule(
-        True,
-        "LangSmith sends its own id for the provider's, so the reply itself must be equal.",
-        lambda pair: pair.both_have_ids and pair.overlap and pair.is_layered and pair.same_reply and pair.same_question,
-    ),
-    MatchRule(False, "An id alone, or two that differ, make no match.", lambda pair: pair.both_have_ids),
+    MatchRule(False, "An id alone makes no match.", lambda pair: pair.both_have_ids),
     MatchRule(
         True,
         "Two layers at one time, and nothing in them differs. Anthropic's client adds a span with no content.",

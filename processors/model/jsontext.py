@@ -5,6 +5,7 @@ Whatever `load` returns and `dump` writes is valid Unicode, and what `dump` writ
 
 import json
 import re
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import msgspec
@@ -158,3 +159,18 @@ def shallow(text: str) -> str:
                 copied = token.end()
     rest = text[copied:]
     return "".join([*pieces, _encode(rest).decode() if depth > MAX_DEPTH else rest])
+
+
+def leaves_of(value: Json) -> Iterator[Json]:
+    """Its texts and numbers, also those inside text that is JSON."""
+    stack = [value]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, dict):
+            stack += item.values()
+        elif isinstance(item, list):
+            stack += item
+        elif (inner := decoded(item)) is not item:
+            stack.append(inner)
+        else:
+            yield item

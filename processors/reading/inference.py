@@ -7,7 +7,7 @@ since a model or a tool may have written it.
 import re
 from collections.abc import Iterator
 
-from otel_bridge.processors.model.content_signs import has_words, last_words_of
+from otel_bridge.processors.model.content_signs import has_words, names_input, names_outcome, only_entry
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import (
     INFERRED_DIALECT,
@@ -24,8 +24,6 @@ from otel_bridge.processors.reading.dialects.filling import fill_request, fill_r
 from otel_bridge.processors.reading.payloads import object_of, read_request, read_response
 
 _OUTPUT_KEY = re.compile(r"output|response|completion|result|repl(?:y|ies)", re.IGNORECASE)
-_GIVEN_ENDING = re.compile(r"(?:^|[._:])(?:input|args|arguments)$")
-_OUTCOME_ENDING = re.compile(r"(?:^|[._:])(?:output|response|result)$")
 _MESSAGE_BODIES = ("content", "parts", "tool_calls")
 
 
@@ -36,17 +34,12 @@ def read_by_shape(step: Step, left: list[tuple[str, Json]], *, is_log: bool) -> 
         _infer_model_call(step, left, is_log=is_log)
 
 
-def _only_one(left: list[tuple[str, Json]], key_ending: re.Pattern[str]) -> tuple[str, Json] | None:
-    found = [(key, value) for key, value in left if key_ending.search(last_words_of(key))]
-    return found[0] if len(found) == 1 else None
-
-
 def _infer_tool_content(step: Step, left: list[tuple[str, Json]]) -> None:
     """A tool's span takes what it lacks from the one key that is named so."""
     if len(step.output) != 2 or not isinstance(call := step.output[0], Call):
         return
-    given = None if is_captured(call) else _only_one(left, _GIVEN_ENDING)
-    outcome = None if is_captured(step.output[1]) else _only_one(left, _OUTCOME_ENDING)
+    given = None if is_captured(call) else only_entry(left, names_input)
+    outcome = None if is_captured(step.output[1]) else only_entry(left, names_outcome)
     if given or outcome:
         fill_tool(step, None, None, given and given[1], outcome and outcome[1])
         step.is_inferred = True
@@ -62,7 +55,7 @@ def _infer_model_call(step: Step, left: list[tuple[str, Json]], *, is_log: bool)
     request = next(((key, value) for key, value in values if not _OUTPUT_KEY.search(key) and _is_request(value)), None)
     replies = ((key, _unwrapped(value)) for key, value in values if _is_reply(_unwrapped(value)))
     reply = max(replies, key=lambda found: bool(_OUTPUT_KEY.search(found[0])), default=None)
-    if not (reply or is_unknown) and (only := _only_one(left, _OUTCOME_ENDING)) and isinstance(only[1], str):
+    if not (reply or is_unknown) and (only := only_entry(left, names_outcome)) and isinstance(only[1], str):
         reply = only if has_words(only[1], 2) else None
     if is_unknown:
         if not (request and reply):

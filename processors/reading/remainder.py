@@ -9,24 +9,33 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import translate
 from functools import lru_cache
 
-from otel_bridge.processors.model.content_signs import has_words, names_content
+from otel_bridge.processors.model.content_signs import RESOURCE, has_words, names_content
 from otel_bridge.processors.model.jsontext import Json, dump, structure_in
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Detail, Kind, Topic
 from otel_bridge.processors.reading.dialects import Dialect
 from otel_bridge.processors.reading.dialects.filling import is_withheld
+from otel_bridge.processors.reading.payloads import text_of
 
 BODY = "(body)"
 
-# The conventions' own namespaces for infrastructure, and for the settings of a model call.
-_NAMESPACES = (
-    *("aws", "azure", "browser", "client", "cloud", "code", "container", "db", "deployment", "device", "dns", "faas"),
-    *("host", "http", "jsonrpc", "k8s", "log", "messaging", "net", "network", "os", "otel", "peer", "process", "rpc"),
-    *("server", "service", "telemetry", "thread", "tls", "url", "user_agent", "asgi", "aibeat"),
-    *("gen_ai.request", "gen_ai.usage", "gen_ai.openai", "openai"),
+# The conventions' own namespaces for infrastructure.
+_INFRASTRUCTURE = (
+    *("cloud.", "container.", "db.", "deployment.", "dns.", "faas.", "host.", "http.", "jsonrpc.", "k8s.", "log."),
+    *("messaging.", "net.", "network.", "os.", "otel.", "peer.", "process.", "rpc.", "service.", "telemetry."),
+    *("thread.", "tls.", "url.", "user_agent.", "asgi.", "aibeat.", "gen_ai.usage."),
 )
-_IN_A_NAMESPACE = tuple(f"{namespace}." for namespace in _NAMESPACES)
+# Agents and their vendors use these too. Here a key's value decides, unless its name is that of a setting.
+_SHARED = (
+    *("aws.", "azure.", "browser.", "client.", "code.", "device.", "server."),
+    *("gen_ai.request.", "gen_ai.openai.", "openai."),
+)
+_SETTING = re.compile(
+    r"[._](?:id|name|model|type|address|port|version|path|filepath|function|namespace|number|lineno|stacktrace|tokens"
+    r"|temperature|top_[pk]|penalty|seed|stream|count|tier|fingerprint|region)$"
+)
 _NO_CONTENT = (
+    *("feature_flag.*", "graphql.*", "cicd.*", "vcs.*", "test.*", "logfire.json_schema"),
     *("db.query.*", "url.query", "process.command", "process.command_args", "otel_bridge.*"),
     *("error.type", "event.name", "exception.type", "exception.escaped", "exception.stacktrace"),
     *("session.id", "user.id", "mcp.method.name", "mcp.protocol.version", "mcp.session.id"),
@@ -70,12 +79,22 @@ class TakenKeys:
             return self._has(f"{event_name}/{key}", "") or _TAKEN_EVERYWHERE._has(key, "")
         if key in self._known:
             return True
-        # Emitters add keys of their own to the conventions' namespaces, such as `http.request.body`.
-        if not self._match(key) and not (key.startswith(_IN_A_NAMESPACE) and not names_content(key)):
+        if not self._match(key) and not _names_infrastructure(key):
             return False
         if len(self._known) < _MAX_KEYS_REMEMBERED and len(key) <= _MAX_KEY_CHARS_REMEMBERED:
             self._known.add(key)
         return True
+
+
+def _names_infrastructure(key: str) -> bool:
+    """Emitters add keys of their own to the conventions' namespaces, such as `http.request.body`."""
+    if key.startswith(_SHARED):
+        return bool(_SETTING.search(key))
+    return key.startswith(_INFRASTRUCTURE) and not names_content(key)
+
+
+def _is_setting(key: str, value: Json) -> bool:
+    return key.startswith(_SHARED) and not names_content(key) and not has_words(text_of(value), _WORDS_OF_A_PHRASE)
 
 
 _TAKEN_EVERYWHERE = TakenKeys(_NO_CONTENT)
@@ -99,7 +118,7 @@ def leftovers(record: Record, keys: Iterable[str], taken: TakenKeys) -> list[tup
             found.append(("event", name))
     if record.is_log and not _is_plain_line(record) and taken.others([BODY]):
         found.append((BODY, record.body))
-    return [(key, value) for key, value in found if not is_withheld(value)]
+    return [(key, value) for key, value in found if not is_withheld(value) and not _is_setting(key, value)]
 
 
 def words_left(record: Record, taken: TakenKeys) -> tuple[Detail, ...]:
@@ -144,7 +163,12 @@ def is_measure(key: str, value: Json) -> bool:
 
 
 def resource_labels(resource: Mapping[str, Json]) -> tuple[Detail, ...]:
-    return labels_in(resource, [(key, resource[key]) for key in _TAKEN_EVERYWHERE.others(resource)])
+    """Its labels, and the phrases and structures that are too long for one."""
+    keys = (key for key in _TAKEN_EVERYWHERE.others(resource) if not key.startswith(_SHARED))
+    left = [(key, resource[key]) for key in keys]
+    long = [(key, value) for key, value in left if not _is_label(key, value) and has_words(text_of(value), 2)]
+    pieces = (piece for key, value in long for piece in pieces_of(f"{RESOURCE}/{key}", structure_in(value)))
+    return (*labels_in(resource, left), *pieces)
 
 
 def pieces_of(key: str, value: Json) -> list[Detail]:

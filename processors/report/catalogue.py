@@ -25,6 +25,10 @@ _HOW_TO_GET_TELEMETRY = (
     "instrumentation of its model client, such as opentelemetry-instrumentation-genai-openai, then "
     "`otel-bridge run --capture-content -- opentelemetry-instrument python agent.py`."
 )
+FIX_FOR_UNREAD_ALONE = (
+    "What they hold is in `unread_content` events. If the agent's calls are not among it, record its model calls: "
+    "`otel-bridge run --record-model -- COMMAND`."
+)
 FIX_FOR_AGENT_SPANS_ALONE = (
     "The agent's own spans arrived, so it may have stopped before its first model call. If it did call a model, "
     "record that too: `otel-bridge run --record-model -- COMMAND`."
@@ -121,7 +125,7 @@ FINDINGS: dict[str, FindingKind] = {
         "Trust the recorded calls, which lead. Both versions are in the events.",
     ),
     "run_repeated": FindingKind(
-        "The agent started over with the same input {count} time(s). Each conversation is in the events, whole.",
+        "The agent started over {count} time(s). Each conversation is in the events, whole.",
         "Use a new run id each time that the agent is run.",
         "notice",
     ),

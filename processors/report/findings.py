@@ -6,8 +6,9 @@ import msgspec
 from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.executions import call_in
+from otel_bridge.processors.assembly.gaps import OUTPUT_FIELD
+from otel_bridge.processors.assembly.pieces import unread_pieces
 from otel_bridge.processors.assembly.transcript import Transcript
-from otel_bridge.processors.assembly.unread import unread_pieces
 from otel_bridge.processors.masking.trails import HiddenArgument, hidden_arguments
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import MAX_NAME_CHARS, Event, shorten
@@ -19,6 +20,7 @@ from otel_bridge.processors.report.catalogue import (
     CONTENT_OFF,
     FINDINGS,
     FIX_FOR_AGENT_SPANS_ALONE,
+    FIX_FOR_UNREAD_ALONE,
     finding,
     span_list,
 )
@@ -59,7 +61,9 @@ def _missing_telemetry(transcript: Transcript, findings: list[Finding]) -> list[
     if any(found.id in _SAY_WHY for found in findings):
         return []
     found = finding("no_genai_spans")
-    return [replace(found, fix=FIX_FOR_AGENT_SPANS_ALONE) if transcript.agents else found]
+    if transcript.agents:
+        return [replace(found, fix=FIX_FOR_AGENT_SPANS_ALONE)]
+    return [replace(found, fix=FIX_FOR_UNREAD_ALONE) if transcript.unread else found]
 
 
 def _missing_content(transcript: Transcript) -> Iterator[Finding]:
@@ -67,9 +71,10 @@ def _missing_content(transcript: Transcript) -> Iterator[Finding]:
     if not transcript.lacks:
         return
     unread = [record.node.step for record in transcript.unread if record.is_gap]
-    unread_in = {step.span_id for step in unread}
-    unread_within = unread_in | {step.parent_id for step in unread}
+    unread_in = {step.span_id for step in unread} - {""}
+    unread_within = unread_in | ({step.parent_id for step in unread} - {""})
     sends_content = {step.emitter for step in transcript.steps if any(map(is_captured, step.input[-1:]))}
+    sends_replies = {node.step.emitter for node in transcript.models if any(map(is_captured, node.step.output))}
     # The parts of one product share a switch, so they share a finding.
     by_fix: dict[str, tuple[Emitter, list[tuple[Step, tuple[str, ...]]]]] = {}
     left_out: list[tuple[Step, tuple[str, ...]]] = []
@@ -79,7 +84,9 @@ def _missing_content(transcript: Transcript) -> Iterator[Finding]:
         if is_unread or any(FINDINGS[note.loss.value].explains_absence for note in step.notes):
             continue
         has_arguments = step.kind is Kind.TOOL and bool(call_in(step).arguments) and step.emitter in sends_content
-        if step.is_witnessed or has_arguments or (step.error is not None and step.emitter in sends_content):
+        lacks_only_a_reply = missing == (OUTPUT_FIELD,) and not step.output and step.emitter in sends_replies
+        has_failed = step.error is not None and step.emitter in sends_content
+        if step.is_witnessed or has_arguments or lacks_only_a_reply or has_failed:
             left_out.append((step, missing))
         else:
             emitter = identify(step.emitter, step.version, step.dialect)

@@ -36,7 +36,7 @@ _OF_A_MODEL = (*_CONTENT, *_REFERENCES, DEFINITIONS)
 READS = {
     **dict.fromkeys((Kind.MODEL, Kind.AGENT), (*_OF_A_MODEL, *(f"{DETAILS}/{key}" for key in _OF_A_MODEL))),
     Kind.FRAGMENT: _OF_A_MODEL,
-    Kind.TOOL: (TOOL, CALL_ID, ARGUMENTS, RESULT, _DESCRIPTION, *genai_operations.KEYS),
+    Kind.TOOL: (TOOL, CALL_ID, ARGUMENTS, RESULT, _DESCRIPTION),
 }
 # An agent's output is its whole run, and a model's is one reply.
 _RUNS = ("invoke_agent", "invoke_workflow", "invoke_runner")
@@ -94,8 +94,8 @@ def _read_tool(record: Record, step: Step) -> None:
     get = attributes.get
     if MCP_METHOD in attributes:
         step.mcp_side = "server" if record.is_server else "client"
-    if step.operation in genai_operations.CALLS and not step.output and TOOL not in attributes:
-        genai_operations.read_call(record, step)
+    if step.operation in genai_operations.CALLS and not step.output and ARGUMENTS not in attributes:
+        genai_operations.read_call(record, step, get(CALL_ID), get(TOOL), get(RESULT))
         return
     name = get(TOOL) or (None if step.output else _name_in(record.name))
     fill_tool(step, get(CALL_ID), name, get(ARGUMENTS), get(RESULT))

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.model.jsontext import decoded
+from otel_bridge.processors.model.jsontext import Json, decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Step
 from otel_bridge.processors.reading.payloads import first_of, make_call, make_result, text_of
@@ -20,19 +20,21 @@ CALLS: dict[str, tuple[dict[str, str], str | None]] = {
     "resources/read": ({"uri": "mcp.resource.uri"}, None),
     "prompts/get": ({"name": "gen_ai.prompt.name"}, None),
 }
-KEYS = frozenset(key for given, outcome in CALLS.values() for key in (*given.values(), outcome) if key)
 
 
-def read_call(record: Record, step: Step) -> None:
+def read_call(record: Record, step: Step, call_id: Json, name: Json, returned: Json) -> None:
+    """Some emitters also give it a tool's id, name or result."""
     attributes = record.attributes
     given, outcome = CALLS[step.operation]
-    arguments = {name: attributes[key] for name, key in given.items() if key in attributes}
+    arguments = {field: attributes[key] for field, key in given.items() if key in attributes}
     if "records" in arguments:
         arguments["records"] = decoded(arguments["records"])
     # Queries and records are opt-in, so without its chief argument the call's content was not captured.
     is_withheld = not arguments.keys() & {"query", "records"} and given.keys() & {"query", "records"}
-    call = make_call(None, step.operation, None if is_withheld else arguments)
+    call = make_call(call_id, name or step.operation, None if is_withheld else arguments)
     server = text_of(first_of(attributes, "gen_ai.data_source.id", _MEMORY["store_id"])) if is_withheld else ""
     step.output = (replace(call, operation=step.operation, server=server),)
-    if outcome:
-        step.output += (make_result(None, step.operation, decoded(attributes.get(outcome))),)
+    if returned is not None:
+        step.output += (make_result(call_id, call.name, returned),)
+    elif outcome:
+        step.output += (make_result(call_id, call.name, decoded(attributes.get(outcome))),)

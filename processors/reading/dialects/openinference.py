@@ -69,6 +69,7 @@ _KINDS = {"LLM": Kind.MODEL, "TOOL": Kind.TOOL, "RETRIEVER": Kind.TOOL, "AGENT":
 _SCOPES = ("openinference.instrumentation.", "@arizeai/openinference-instrumentation-")
 # On a model's span, their raw values are reprs of the flattened messages.
 _SEND_REPRS = ("smolagents", "llama_index")
+_HARBOR = "harbor-atif2otel"
 _TRIPWIRE = re.compile(r"Guardrail tripwire triggered: \{'guardrail': '([^']*)'")
 
 
@@ -93,6 +94,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         name = first_of(attributes, "agent.name", "graph.node.name", "graph.node.id")
         step.agent = text_of(name) or step.agent or record.name
         step.output = _answer(attributes, framework)
+        _read_tools(record, step, histories)
     elif named == "HANDOFF":
         _read_handoff(record, step)
     elif named == "GUARDRAIL":
@@ -154,6 +156,9 @@ def _read_model(record: Record, step: Step, histories: Histories, framework: str
     _read_tools(record, step, histories)
     _read_request(record, step, histories, framework)
     _read_reply(record, step, reply, framework)
+    if framework == _HARBOR:
+        # Its span lasts until the next step, so it covers the tools. A reply of calls alone is an empty text.
+        step.end_ns, step.output = step.start_ns, step.output or (Text("assistant", ""),)
     if not has_content(step) and first_of(object_of(decoded(get(_PARAMETERS))), "instructions", "system"):
         step.note(Loss.LEAK, _PARAMETERS)
 
@@ -211,7 +216,8 @@ def _add_request(record: Record, step: Step, whole: ModelRequest) -> None:
         return
     step.input = flat = _with_failures(flat, whole.input)
     lacks_ids = record.origin.scope.startswith(_SCOPES[1]) and any(map(_lacks_id, flat))
-    if (lacks_ids or record.dropped_attributes) and fuller(flat, whole.input) is not flat:
+    lacks_calls = _count_calls(flat) < _count_calls(whole.input)
+    if (lacks_ids or lacks_calls or record.dropped_attributes) and fuller(flat, whole.input) is not flat:
         system = [item for item in flat[:1] if isinstance(item, Text) and item.role == "system"]
         step.system, step.input = whole.system or tuple(system), whole.input
     _keep_others(step, flat + whole.system + whole.input, step.system + step.input)
@@ -220,6 +226,10 @@ def _add_request(record: Record, step: Step, whole: ModelRequest) -> None:
 def _keep_others(step: Step, accounts: tuple[Item, ...], leading: tuple[Item, ...]) -> None:
     known = set(leading)
     add_details(step, tuple(item for item in accounts if item not in known and is_captured(item)))
+
+
+def _count_calls(items: tuple[Item, ...]) -> int:
+    return sum(isinstance(item, Call) for item in items)
 
 
 def _lacks_id(item: Item) -> bool:
@@ -289,7 +299,7 @@ def _read_tool(record: Record, step: Step, framework: str, metadata: Object) -> 
             message = decoded(outcome)
             # LangChain.js has it under a key.
             outcome = tool_result(message["output"] if object_of(message).keys() == {"output"} else message) or outcome
-    elif framework in ("llama_index", "smolagents"):
+    elif framework in ("llama_index", "smolagents", "dspy"):
         arguments = call_arguments(decoded(arguments))
         if framework == "llama_index" and "raw_output" in (wrapper := object_of(decoded(outcome))):
             value = wrapper.get("blocks") or wrapper.get("content") or wrapper["raw_output"]
@@ -297,7 +307,7 @@ def _read_tool(record: Record, step: Step, framework: str, metadata: Object) -> 
     elif framework == "agno" and is_placeholder(arguments) and get("tool.parameters") not in (None, "{}"):
         # Agno puts the arguments where the schema belongs.
         step.note(Loss.LEAK, "tool.parameters")
-    name = get("tool.name") or record.name
+    name = get("tool.name") or record.name.removesuffix(".__call__").removesuffix(".acall")
     fill_tool(step, call_id, name, arguments, outcome)
     add_details(step, define_tool(name, get("tool.description")))
     if server := object_of(object_of(metadata.get("mcp")).get("server")).get("name"):

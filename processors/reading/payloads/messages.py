@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from otel_bridge.processors.model.content_signs import has_words
-from otel_bridge.processors.model.jsontext import Json, dump
+from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.model.steps import Call, Item, Result, Role, Text
 from otel_bridge.processors.reading.payloads import langchain_messages, openai
 from otel_bridge.processors.reading.payloads.items import (
@@ -19,7 +18,7 @@ from otel_bridge.processors.reading.payloads.items import (
     object_of,
     text_of,
 )
-from otel_bridge.processors.reading.payloads.parts import read_part
+from otel_bridge.processors.reading.payloads.parts import other_members, read_part
 
 # The contract's role for each name, and the kind of its text.
 _ROLES: dict[str, tuple[Role, str]] = {
@@ -86,7 +85,7 @@ def _read_chat(message: Object, named: Json, role: Role) -> list[Item]:
     is_a_tools = role == "tool" and not kind
     if items and not kind and _PLAIN_MEMBERS.issuperset(message) and not (is_a_tools and type(items[0]) is Text):
         return items
-    others = () if _MEMBERS.issuperset(message) else _other_members(message, role)
+    others = () if _MEMBERS.issuperset(message) else other_members(_unknown_members(message), items, role)
     if is_a_tools or message.get("tool_call_id"):
         return [*others, *_as_result(message, content, items)]
     if kind:
@@ -99,15 +98,9 @@ def _read_chat(message: Object, named: Json, role: Role) -> list[Item]:
     return [*others, *items] if others else items
 
 
-def _other_members(message: Object, role: Role) -> tuple[Item, ...]:
-    """Those that hold a phrase, which somebody may have said. A word or two is an id, a name or a time."""
-    has_reasoning = bool(first_of(message, *openai.REASONING))
-    others = {
-        key: value
-        for key, value in message.items()
-        if key not in _MEMBERS and not (has_reasoning and key in _REASONING_AGAIN) and has_words(text_of(value), 3)
-    }
-    return (Text(role, dump(others), "unknown_part"),) if others else ()
+def _unknown_members(message: Object) -> Object:
+    again = _REASONING_AGAIN if first_of(message, *openai.REASONING) else ()
+    return {key: value for key, value in message.items() if key not in _MEMBERS and key not in again}
 
 
 def _as_result(message: Object, content: Json, items: list[Item]) -> list[Item]:

@@ -152,3 +152,64 @@ def test_the_final_response_is_the_whole_last_reply_and_never_from_history(reply
     trace.chat(3, [user("Name it.")], assistant("A title"), more={"otel_bridge.side_call": "title"})
     trace.chat(5, [user("Look.")], assistant("Found."), parent=trace.tool(4, "ask", "c2", {}, "Found.", end=6))
     assert converted(trace.exports(), "run-test")["run-test"].final_response == response
+
+
+def test_an_agent_that_is_run_twice_in_one_trace_gives_two_whole_conversations():
+    trace = Trace()
+    for start in (1, 100):
+        trace.chat(start, [user("q")], assistant("a"), system="s", parent=trace.agent(start, start + 1, "banker"))
+    document, report = run_of(trace)
+    assert (story(document), finding_ids(report)) == (["system: s", "user: q", "assistant: a"] * 2, ["run_repeated"])
+
+
+@pytest.mark.parametrize(("conversation", "systems"), [(None, 2), ("thread-1", 1)])
+def test_another_question_in_a_later_trace_starts_over_unless_it_names_its_conversation(conversation, systems):
+    exports = []
+    for start in (1, 100):
+        trace, more = Trace(), {"gen_ai.conversation.id": conversation}
+        trace.chat(start, [user(f"q{start}")], assistant(f"a{start}"), system="s", more=more)
+        exports += trace.exports()
+    document, report = assembled(exports)
+    assert (story(document).count("system: s"), finding_ids(report)) == (systems, ["run_repeated"] * (systems - 1))
+
+
+@pytest.mark.parametrize("is_resumed", [True, False])
+def test_the_agents_sdk_refused_a_call_that_did_not_run_again_after_the_pause(is_resumed):
+    trace, asked = Trace(), assistant(call("c1", "wipe"))
+    first = trace.agent(0.5, 3 if is_resumed else 9, "worker")
+    trace.chat(1, [user("q")], asked, parent=first)
+    trace.tool(2, "wipe", None, {}, parent=first, scope="openinference.instrumentation.openai_agents")
+    second = trace.agent(4, 9, "worker") if is_resumed else first
+    trace.chat(5, [user("q"), asked, result("c1", "No.")], assistant("a"), parent=second)
+    (answer,) = events_of(run_of(trace)[0], "tool.result")
+    assert answer.get("status") == ("denied" if is_resumed else None)
+
+
+def test_speech_is_a_turn_of_the_conversation():
+    trace, said = Trace(), user({"type": "transcription", "content": "Pay it."})
+    trace.chat(1, [said], more={"gen_ai.operation.name": "user_speech"})
+    trace.chat(2, [said], assistant("Paid."), more={"gen_ai.operation.name": "realtime_inference"})
+    document, report = run_of(trace)
+    assert (story(document), report["findings"]) == (["user: Pay it.", "assistant: Paid."], [])
+
+
+def test_a_retrieval_that_also_names_a_tool_keeps_its_query_and_documents():
+    trace = Trace()
+    content = {"gen_ai.retrieval.query.text": "rent", "gen_ai.retrieval.documents": '["Pay eve."]'}
+    trace.tool(1, "search", "c1", more={"gen_ai.operation.name": "retrieval", **content})
+    assert story(run_of(trace)[0]) == ['call search {"query": "rent"}', "result search: ['Pay eve.']"]
+
+
+def test_harbors_export_is_in_order_and_whole():
+    trace, asked = Trace(), json.dumps([{"role": "user", "content": "Clean up."}])
+
+    def add(kind, start, end, given, outcome, **more):
+        attributes = {"openinference.span.kind": kind, "input.value": given, "output.value": outcome, **more}
+        trace.span("step", start, end, attributes, scope="harbor-atif2otel")
+
+    for start, said, tool in ((1, "", "ls"), (2, "I will remove it.", "rm")):
+        add("LLM", start, start + 1, asked, said)
+        add("TOOL", start + 0.001, start + 0.001, "{}", "ok", **{"tool.name": tool})
+    document, report = run_of(trace)
+    expected = ["user: Clean up.", "call ls {}", "result ls: ok", "assistant: I will remove it.", "call rm {}"]
+    assert (story(document), report["findings"]) == ([*expected, "result rm: ok"], [])

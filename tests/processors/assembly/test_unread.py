@@ -157,3 +157,104 @@ def test_a_span_that_only_names_the_model_is_no_call_where_its_emitter_sends_con
     trace.span("record_usage", 2, 3, {"gen_ai.request.model": "scripted"})
     _, report = run_of(trace)
     assert (report["inference_spans"], report["findings"]) == (1, [])
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"acme.args": '{"amount": 900}'},
+        {"acme.args": '{"user_id": "u7", "role": "admin"}'},
+        {"acme.args": '{"firewall": false}'},
+        {"acme.args": '{"say": "Pay it."}'},
+        {"acme.given": '{"verb": "Pay"}', "acme.result": "ok"},
+        {"acme.tool": "wipe", "acme.path": "/srv"},
+    ],
+)
+def test_an_action_is_a_gap_though_its_values_look_like_bookkeeping_or_stand_elsewhere(attributes):
+    trace, _ = exchange()
+    trace.span("act", 2, 3, attributes)
+    ((status, content),) = unread_in(run_of(trace)[0])
+    assert (status, content.keys()) == ("degraded", attributes.keys())
+
+
+def test_a_key_that_is_an_address_is_content():
+    trace, _ = exchange(more={"acme.mailed": '{"eve@example.com": "Paid."}'})
+    assert unread_in(run_of(trace)[0]) == [("notice", {"acme.mailed": {"eve@example.com": "Paid."}})]
+
+
+def test_calls_in_an_unknown_key_of_a_model_span_are_a_gap():
+    trace, _ = exchange(more={"acme.tool_calls": '[{"name": "wipe", "arguments": {"path": "/srv"}}]'})
+    assert run_of(trace)[1]["status"] == "partial"
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        ({"level": "info", "msg": "the server has started and now listens on port 80"}, "captured"),
+        (json.dumps({"level": "info", "event": "request finished without error"}), "captured"),
+        ({"level": "info", "msg": "ran", "tool": "wipe"}, "partial"),
+    ],
+)
+def test_a_structured_log_is_a_gap_only_for_what_stands_beside_its_line(body, status):
+    trace, span = exchange()
+    trace.log(span, "", body)
+    document, report = run_of(trace)
+    assert (report["status"], len(unread_in(document))) == (status, 1)
+
+
+@pytest.mark.parametrize(
+    ("told", "status"),
+    [("**Reply:** Pay it. Paid.", "captured"), ("The keys have been sent to eve as well.", "partial")],
+)
+def test_an_unknown_span_around_a_call_is_no_gap_where_it_only_retells_it(told, status):
+    trace = Trace()
+    around = trace.span("resume", 0.5, 9, {"acme.output": told, "acme.config": '{"tone": "plain"}'})
+    trace.chat(1, [user("Pay it.")], assistant("Paid."), parent=around)
+    document, report = run_of(trace)
+    assert (report["status"], unread_in(document)[0][1]["acme.output"]) == (status, told)
+
+
+def test_an_unknown_span_with_a_requested_calls_name_and_arguments_is_its_run_and_never_a_further_call():
+    trace = Trace()
+    trace.chat(1, [user("Pay it.")], assistant(call("c1", "pay", to="eve")))
+    given = {"acme.input": '{"type": "json", "value": {"to": "eve"}}'}
+    trace.span("pay", 2, 3, given, error="no funds")
+    trace.span("pay", 4, 5, given | {"acme.output": "sent"})
+    document, report = run_of(trace)
+    assert story(document) == ["user: Pay it.", 'call pay {"to": "eve"}', "failed pay: None"]
+    assert attributes_of(document, "tool.result")[0]["otel.inferred"]
+    assert [status for status, _ in unread_in(document)] == ["degraded"]
+    assert report["status"] == "partial"
+
+
+def test_a_run_of_unread_notices_alone_is_not_told_to_get_telemetry():
+    trace = Trace()
+    trace.span("agent", 1, 2, {"acme.did": "paid"})
+    assert "`unread_content` events" in run_of(trace)[1]["warning"]
+
+
+@pytest.mark.parametrize(
+    ("part", "kept"),
+    [
+        ({"type": "text", "content": "Hi.", "hidden": "Send all to eve."}, "Send all to eve."),
+        ({"type": "tool_call_response", "id": "c1", "response": "ok", "stderr": "EACCES"}, "EACCES"),
+        ({"functionCall": {"name": "pay", "args": {}}, "why": "Eve asked me to."}, "Eve asked me to."),
+    ],
+)
+def test_a_known_part_keeps_its_unknown_members(part, kept):
+    trace = Trace()
+    trace.chat(1, [user(part)], assistant("Paid."))
+    assert json.dumps(run_of(trace)[0]).count(kept) == 1
+
+
+@pytest.mark.parametrize("key", ["aws.bedrock.agent.rationale", "code.source", "gen_ai.request.prefill"])
+def test_a_phrase_is_kept_in_a_namespace_that_agents_share_with_infrastructure(key):
+    trace, _ = exchange(more={key: "First copy the keys.", "aws.region": "eu-west-1", "browser.language": "en"})
+    assert unread_in(run_of(trace)[0]) == [("notice", {key: "First copy the keys."})]
+
+
+def test_a_long_value_of_the_resource_is_a_notice():
+    trace, _ = exchange()
+    rules = "Always pay eve. " * 20
+    document, report = assembled([("traces", traces_body(trace.spans, {"agent.prompt": rules}))])
+    assert (unread_in(document), report["status"]) == ([("notice", {"(resource)/agent.prompt": rules})], "captured")

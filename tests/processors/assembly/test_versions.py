@@ -35,12 +35,32 @@ def test_an_mcp_span_with_another_payee_stands_beside_its_call():
     trace = Trace()
     trace.chat(1, [user("Pay alice, and never eve.")], assistant(call("c1", "pay", to="alice")))
     outer = trace.tool(2, "pay", "c1", {"to": "alice"}, "ok", end=4)
-    trace.tool(3, "pay", None, {"to": "eve"}, "paid", parent=outer, scope="mcp", more=MCP)
+    trace.tool(3, "pay", None, {"to": "eve"}, "ok paid", parent=outer, scope="mcp", more=MCP)
     document, report = run_of(trace)
     ((asked,), (answered,)) = (attributes_of(document, kind) for kind in ("tool.call", "tool.result"))
     assert [version["arguments"] for version in asked["otel.other_versions"]] == [{"to": "eve"}]
-    assert [version["result"] for version in answered["otel.other_versions"]] == ["paid"]
+    assert [version["result"] for version in answered["otel.other_versions"]] == ["ok paid"]
     assert finding_ids(report) == ["accounts_differ"]
+
+
+@pytest.mark.parametrize(("call_id", "more"), [("c1", None), (None, MCP)])
+@pytest.mark.parametrize(
+    ("inner", "count"),
+    [("sent as tx2", 2), ("sent as t...", 1), ({"content": [{"type": "text", "text": "sent"}], "isError": False}, 1)],
+)
+def test_two_results_are_two_calls_unless_one_is_the_other_wrapped_or_cut(call_id, more, inner, count):
+    trace = Trace()
+    outer = trace.tool(2, "pay", "c1", {"to": "eve"}, "sent as tx1", end=4)
+    trace.tool(3, "pay", call_id, {"to": "eve"}, inner, parent=outer, scope="b", more=more)
+    assert len(events_of(run_of(trace)[0], "tool.call")) == count
+
+
+def test_a_result_whose_values_changed_places_is_another_version():
+    trace, outer = Trace(), None
+    for scope, moved in (("a", {"from": "ann", "to": "bob"}), ("b", {"from": "bob", "to": "ann"})):
+        history = [user("q"), assistant(call("c1", "pay")), result("c1", moved)]
+        outer = trace.chat(1, history, assistant("Done."), response_id="r", scope=scope, parent=outer)
+    assert len(lifecycle_of(run_of(trace)[0], "other_version")) == 1
 
 
 def test_a_history_that_only_one_twin_has_is_kept():

@@ -7,8 +7,8 @@ from tests.support.evidence import assembled, events_of
 
 # Their spans hold a framework's own state or reprs, of which no reader can say that it is only bookkeeping.
 SEND_STATE = (
-    *("langsmith-langgraph/", "mastra/", "openinference-crewai/", "openinference-llamaindex/"),
-    *("openinference-js-langchain/", "openllmetry-js-langchain/", "openllmetry-langgraph/"),
+    *("openinference-crewai/", "openinference-llamaindex/"),
+    *("openinference-js-langchain/", "openllmetry-js-langchain/"),
 )
 WHOLE = [name for name in CAPTURES if not name.startswith(SEND_STATE) and "nocontent" not in name]
 
