@@ -1,6 +1,6 @@
 """Applies redaction to steps: by rule as they are read, and by the sweep once a secret is known."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, TypeGuard
@@ -19,7 +19,9 @@ from otel_bridge.redaction.placeholder import PLACEHOLDER
 if TYPE_CHECKING:
     from otel_bridge.redaction import Redactor
 
-_LONGEST_REMEMBERED, _MOST_REMEMBERED = 512, 1024
+_COMMON_CHARS = 1 << 20
+# What remembering anything weighs, beside its text.
+_ENTRY_CHARS = 200
 # All other texts of a step are the same few in every run of an agent.
 _LABELS = tuple(name for name in STEP_TEXTS if name not in ("error", "response_id"))
 _labels_of = attrgetter(*_LABELS)
@@ -28,6 +30,26 @@ _FIXED_IN_EVENTS = ("role", "exit_code")
 _LONGEST_IN_EVENTS = {"call_id": MAX_NAME_CHARS, "name": MAX_NAME_CHARS, "status": MAX_LABEL_CHARS}
 # Some items, before and after.
 _Redacted = tuple[tuple[Item, ...], tuple[Item, ...]]
+
+
+class _Common:
+    """Values that hold no secret, and that runs are likely to share. Once full, it starts again. Thread-safe."""
+
+    def __init__(self) -> None:
+        self.values: set[Hashable] = set()
+        self._room = _COMMON_CHARS
+
+    def add(self, value: Hashable, chars: int) -> None:
+        self._room -= chars + _ENTRY_CHARS
+        if self._room >= 0:
+            self.values.add(value)
+        else:
+            self.values, self._room = set(), _COMMON_CHARS
+
+
+@lru_cache(maxsize=4)
+def _common_to(redactor: "Redactor") -> _Common:
+    return _Common()
 
 
 class Masker:
@@ -42,7 +64,7 @@ class Masker:
         self._redactor = redactor
         self._items: dict[Item, Item] = {}
         self._clean_names: set[str | None] = {"", None}
-        self._clean_labels = _clean_labels_of(redactor)
+        self._common = _common_to(redactor)
         # The latest input: the next one mostly starts with it.
         self._latest: _Redacted = (), ()
         # So too the instructions and the tools, which mostly stay the same.
@@ -56,29 +78,39 @@ class Masker:
             step.response_id = self._redactor.text(step.response_id, self.learned)
         if step.notes:
             step.notes = tuple(replace(note, detail=self._name(note.detail)) for note in step.notes)
-        if (labels := _labels_of(step)) not in self._clean_labels:
+        if (labels := _labels_of(step)) not in self._common.values:
             self._labels(step, labels)
         if step.input:
             step.input = self._history(step.input)
         if step.system:
             if step.system is not self._system[0]:
-                self._system = step.system, self._all(step.system)
+                self._system = step.system, self._set_up(step.system)
             step.system = self._system[1]
         if step.output:
             step.output = self._all(step.output)
         if step.details:
             if step.details is not self._details[0]:
-                self._details = step.details, self._all(step.details)
+                self._details = step.details, self._set_up(step.details)
             step.details = self._details[1]
 
     def _labels(self, step: Step, labels: tuple[str, ...]) -> None:
         for name, label in zip(_LABELS, labels, strict=True):
             if label not in self._clean_names:
                 setattr(step, name, self._name(label))
-        if _labels_of(step) == labels and len("".join(labels)) <= _LONGEST_REMEMBERED:
-            if len(self._clean_labels) >= _MOST_REMEMBERED:
-                self._clean_labels.clear()
-            self._clean_labels.add(labels)
+        if _labels_of(step) == labels:
+            self._common.add(labels, len("".join(labels)))
+
+    def _set_up(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
+        """As `_all`, for what other runs are likely to have too: instructions, tools and labels."""
+        for item in items:
+            if item in self._items:
+                continue
+            if item in self._common.values:
+                self._items[item] = item
+                self.size += _weight(item)
+            elif self._new(item) is item and not (isinstance(item, Detail) and item.topic is Topic.UNREAD):
+                self._common.add(item, _weight(item))
+        return self._all(items)
 
     def _history(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         raw, safe = self._latest
@@ -132,7 +164,7 @@ class Masker:
         if safe is not item:
             self.redacted += 1
         self._items[item] = safe
-        self.size += 200
+        self.size += _ENTRY_CHARS
         return safe
 
     def _name(self, name: str) -> str:
@@ -151,10 +183,8 @@ class Masker:
         return text if safe is value else dump(safe)
 
 
-@lru_cache(maxsize=8)
-def _clean_labels_of(redactor: "Redactor") -> set[tuple[str, ...]]:
-    """All its maskers share them."""
-    return set()
+def _weight(item: Item) -> int:
+    return len(getattr(item, CONTENT[type(item)]) or "") + _ENTRY_CHARS
 
 
 def _is_chunk(item: Item) -> TypeGuard[Text]:
