@@ -1,7 +1,7 @@
 """The pipeline for what arrives: decode, read, redact, commit. Both protocols, and every worker, call it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from copy import copy
 from typing import NamedTuple, get_args
@@ -85,7 +85,7 @@ class Ingest:
             of_signal = [record for record in records if record.is_log == (signal == "logs")]
             outgoing += copy_records(signal, of_signal, self._scrubber)
         known = frozenset().union(*(self.redactor.learn(secret, trusted=False) for secret in secrets))
-        prepared = self._read(records, outgoing, known)
+        prepared = self._read(list(records), outgoing, known)
         self._commit([prepared])
         return prepared.outcome
 
@@ -114,16 +114,17 @@ class Ingest:
             return _Prepared(Outcome(fault=_retryable(error)))
 
     def _read(
-        self, records: Sequence[Record], outgoing: Sequence[Outgoing] = (), known: frozenset[Secret] = frozenset()
+        self, records: list[Record], outgoing: Sequence[Outgoing] = (), known: frozenset[Secret] = frozenset()
     ) -> _Prepared:
-        batches = self._reader.read(records)
+        """Empties `records`, so that each is freed once it is read."""
+        count, reasons = len(records), [record.refusal for record in records if record.refusal]
+        batches = self._reader.read(_handed_over(records))
         if outgoing or known:
             # The copy is redacted outside GenAI content too, so it may have met more secrets.
             in_copies = {part.trace: part.learned for part in outgoing}
             for batch in batches:
                 batch.learned = batch.learned.union(known, in_copies.get(batch.key, ()))
             outgoing = [replace(part, learned=part.learned | known) for part in outgoing]
-        reasons = [record.refusal for record in records if record.refusal]
         # A step that names only a case has a run of its own.
         named = {
             named_run(step) if step.case_id else step.run_id or step.export_run_id
@@ -131,7 +132,7 @@ class Ingest:
             for step in batch.steps
         }
         outcome = Outcome(
-            accepted=len(records) - len(reasons),
+            accepted=count - len(reasons),
             rejected=len(reasons),
             reason=reasons[0] if reasons else "",
             redacted=sum(batch.redacted for batch in batches),
@@ -144,6 +145,11 @@ class Ingest:
         outgoing = [part for one in prepared for part in one.outgoing]
         if batches or outgoing:
             self._store.write(batches, outgoing)
+
+
+def _handed_over(records: list[Record]) -> Iterator[Record]:
+    yield from records
+    records.clear()
 
 
 def _refused(origin: Origin, reason: str) -> Record:

@@ -29,6 +29,8 @@ def runs_of(steps: Sequence[Step]) -> list[str]:
     """The run of each step of one trace, whatever their order."""
     if not any(step.run_id or step.export_run_id or step.session_run for step in steps):
         return [default_run(steps[0].trace_id)] * len(steps)
+    if _is_below_its_root(steps):
+        return [steps[-1].run_id] * len(steps)
     openings = _openings(steps)
     if len(openings) == 1 and not openings[0].parent_id:
         return [openings[0].run_id] * len(steps)
@@ -93,6 +95,19 @@ def _outermost(run_id: str, parents: Mapping[str, str]) -> str:
     for _ in range(_MAX_SESSION_DEPTH):
         run_id = parents.get(run_id) or run_id
     return run_id
+
+
+def _is_below_its_root(steps: Sequence[Step]) -> bool:
+    """A quick look for the commonest case: spans in the order that they ended, and only the last names a run."""
+    *others, root = steps
+    if not root.run_id or root.parent_id or not root.is_span:
+        return False
+    above = {root.span_id}
+    for step in reversed(others):
+        if step.run_id or step.parent_id not in above or step.span_id in above or not step.is_span:
+            return False
+        above.add(step.span_id)
+    return True
 
 
 def _openings(steps: Sequence[Step]) -> list[Step]:

@@ -29,6 +29,10 @@ SIDE_CALL_ATTRIBUTE = "otel_bridge.side_call"
 _log = logging.getLogger(__name__)
 _OF_ANY_SPAN = frozenset({"gen_ai.conversation.id", "gen_ai.agent.id", "gen_ai.agent.name", "gen_ai.workflow.name"})
 _MAX_KEYS_REPORTED = 20
+_OUTLINE = (
+    *("trace_id", "span_id", "parent_id", "start_ns", "end_ns", "remote_parent"),
+    *("run_id", "case_id", "export_run_id", "export_case_id", "session_run"),
+)
 
 
 def _take_ids(attributes: Mapping[str, Json], step: Step, place: str) -> None:
@@ -107,6 +111,15 @@ def _outline(record: Record, export: Step) -> Step:
     return step
 
 
+class Draft(msgspec.Struct):
+    steps: list[Step]
+    # The places of those that hold any text from outside.
+    unfinished: list[int]
+    has_logs: bool = False
+
+    __repr__ = object.__repr__
+
+
 class TraceReader:
     """Reads the records of one trace, or of one run in process. It remembers their content, to scan it once.
 
@@ -126,9 +139,13 @@ class TraceReader:
 
     def read(self, records: Iterable[Record]) -> list[Step]:
         """The steps of one export's records. Never raises: a record that can't be read gives a notice."""
-        steps, has_logs = [], False
+        return self.finish(self.draft(records))
+
+    def draft(self, records: Iterable[Record]) -> Draft:
+        """The first half of `read`. Its steps are raw."""
+        draft = Draft([], [])
         for record in records:
-            has_logs |= record.is_log
+            draft.has_logs |= record.is_log
             if record.origin is not self._export.origin:
                 self._export = _facts_of(record.origin)
             try:
@@ -136,18 +153,25 @@ class TraceReader:
                 if (agent := self._export.coding_agent) and not record.refusal:
                     if not self._fill_from_coding_agent(record, step, agent):
                         continue
-                    self._finish(step)
+                    draft.unfinished.append(len(draft.steps))
                 elif self._fill(record, step) or step.notes or step.details:
                     if record.is_log and not step.kind:
                         continue
-                    self._finish(step)
+                    draft.unfinished.append(len(draft.steps))
             except Exception as error:
-                _log.warning("could not read span %s: %s", record.span_id, type(error).__name__)
-                step = _outline(record, self._export.named)
-                step.note(Loss.REFUSED, "its content could not be read")
-                step.kind = Kind.NOTICE if record.is_log else Kind.OTHER
-            steps.append(step)
-        if has_logs:
+                step = _unreadable(_outline(record, self._export.named), error, is_log=record.is_log)
+            draft.steps.append(step)
+        return draft
+
+    def finish(self, draft: Draft) -> list[Step]:
+        """The second half of `read`."""
+        steps = draft.steps
+        for place in draft.unfinished:
+            try:
+                self._finish(step := steps[place])
+            except Exception as error:
+                steps[place] = _unreadable(step, error, is_log=not step.is_span)
+        if draft.has_logs:
             _number_logs(steps)
         return steps
 
@@ -208,6 +232,14 @@ class TraceReader:
             step.details += self._export.resource_labels + remainder.labels_in({SESSION_ATTRIBUTE: session}, ())
         _describe(record, step, has_content)
         return True
+
+
+def _unreadable(step: Step, error: Exception, *, is_log: bool) -> Step:
+    """Only its ids and times, and a note."""
+    _log.warning("could not read span %s: %s", step.span_id, type(error).__name__)
+    kept = Step(**{field: getattr(step, field) for field in _OUTLINE}, kind=Kind.NOTICE if is_log else Kind.OTHER)
+    kept.note(Loss.REFUSED, "its content could not be read")
+    return kept
 
 
 def _read_own_attributes(attributes: Mapping[str, Json], step: Step) -> None:

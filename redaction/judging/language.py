@@ -14,6 +14,7 @@ from otel_bridge.redaction.matching.rule import local
 
 PIECE = local(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _HEX = local(r"[0-9a-f]+|[0-9A-F]+")
+_each_trigram = local(r"(?=(...))").findall
 _LETTERS = 26
 
 
@@ -26,12 +27,13 @@ class _Trigrams(dict[bytes, float]):
     """The bits for a letter, or for the end of a word, after two letters. A space stands before and after a word."""
 
     def __init__(self) -> None:
-        padded = [b"  %b " % word for word in _vocabulary()]
-        self._seen = Counter(word[at : at + 3] for word in padded for at in range(len(word) - 2))
+        self._seen = Counter(_each_trigram(b"  %b " % b" \n  ".join(_vocabulary())))
         self._contexts: Counter[bytes] = Counter()
         for trigram, count in list(self._seen.items()):
-            self._seen.update({trigram[1:]: count, trigram[2:]: count})
-            self._contexts.update({trigram[:2]: count, trigram[1:2]: count, b"": count})
+            for gram in (trigram[1:], trigram[2:]):
+                self._seen[gram] += count
+            for context in (trigram[:2], trigram[1:2], b""):
+                self._contexts[context] += count
 
     def __missing__(self, trigram: bytes) -> float:
         chance, weight = 1 / (_LETTERS + 1), thresholds.SMOOTHING

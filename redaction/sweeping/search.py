@@ -1,6 +1,7 @@
 """Finds every copy of some secrets in a text, by their first characters and their fingerprints."""
 
 import re
+import sys
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
@@ -58,6 +59,8 @@ class Search:
         # Of one value that was learned twice, the widest reach counts.
         self._secrets = {(secret.fingerprint, secret.length): secret for secret in sorted(secrets, reverse=True)}
         self._all = secrets
+        # No encoding makes a copy shorter.
+        self._shortest = min((secret.length for secret in secrets), default=sys.maxsize)
 
     @cached_property
     def _leads(self) -> dict[str, list[_Lead]]:
@@ -83,7 +86,7 @@ class Search:
 
     def copies(self, text: str) -> list[Copy]:
         """In no order, and they may overlap each other. None touches a placeholder."""
-        if not self._all:
+        if len(text) < self._shortest:
             return []
         found = self._outside_placeholders(text)
         if not text.isascii() and _TAG.search(text):
