@@ -34,12 +34,13 @@ def open_runs(*places: str | os.PathLike[str], token: str | None = None) -> Open
     With none, it opens your own store and those of local Targets. Raises ValueError, OSError or StoreError, also where
     only part of a file can't be read.
     """
-    if not places and not (places := tuple(filter(is_store, own_folders()))):
+    names = [os.fspath(place) for place in places] or [str(folder) for folder in own_folders() if is_store(folder)]
+    if not names:
         raise ValueError(f"There is no store in {default_data_dir()}. Name a folder, a file or a server.")
     sources: list[Source] = []
     files = []
     with ExitStack() as resources:
-        for place in map(os.fspath, places):
+        for place in names:
             if place.startswith(("http://", "https://")):
                 sources.append(_server(place, token, resources))
             elif "://" in place:

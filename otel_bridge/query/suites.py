@@ -1,5 +1,6 @@
 """Two suites of runs, compared case by case on the calls that they made."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Literal, NamedTuple
 
@@ -83,9 +84,14 @@ def compare_suites(left: Suite, right: Suite) -> SuiteComparison:
     cases = [
         _compare_case(case, name, left.cases.get(case, []), right.cases.get(case, [])) for case, name in names.items()
     ]
-    cases.sort(key=lambda case: (list(OUTCOME_MEANINGS).index(case.outcome), case.name))
+    cases.sort(key=lambda case: (list(OUTCOME_MEANINGS).index(case.outcome), _natural_order(case.name)))
     counts: dict[str, int] = {each: sum(case.outcome == each for case in cases) for each in OUTCOME_MEANINGS}
     return SuiteComparison(cases, counts, left.without_case + right.without_case)
+
+
+def _natural_order(name: str) -> list[tuple[int, str]]:
+    """So that case-2 comes before case-10."""
+    return [(len(part) if place % 2 else 0, part) for place, part in enumerate(re.split("([0-9]+)", name))]
 
 
 def _compare_case(case: str, name: str, left: list[SuiteRun], right: list[SuiteRun]) -> CaseComparison:

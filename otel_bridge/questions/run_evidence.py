@@ -121,9 +121,8 @@ class Evidence:
         if report is None:
             return seen.gaps_in(document["events"])
         gaps = [Gap(found["id"], found["message"]) for found in report["findings"] if found["severity"] == "gap"]
-        if not (report["ended"] or report["sealed"] or gaps):
-            gaps.append(Gap(_NOT_ENDED, "The run has not ended."))
-        return [gap for gap in gaps if gap.id != _CUT or not uncut_events]
+        gaps = [gap for gap in gaps if gap.id != _CUT or not uncut_events]
+        return gaps if report["ended"] or report["sealed"] or gaps else [Gap(_NOT_ENDED, "The run has not ended.")]
 
     def accepting(self, *gap_ids: str) -> "Evidence":
         """The same run, answered from what was seen in spite of these gaps. With no id, in spite of any."""

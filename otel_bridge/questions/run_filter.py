@@ -21,6 +21,8 @@ _SELECTORS = ("run", "emitter", "status", "since", "until")
 _NAMED_AS_LABELS = {"model": "models", "agent": "agents"}
 _PLAINLY_NAMED = {"emitter": "emitters", "model": "models", "agent": "agents"}
 
+OPEN_BIT = flag_bits(["open"])
+
 # Passed if any of these facets holds its needle.
 NameTest = list[tuple[str, str]]
 
@@ -38,8 +40,21 @@ class Tests(NamedTuple):
     flags: int
 
     def are_passed_by(self, facets: Facets) -> bool:
-        has_names = all(any(needle in getattr(facets, facet) for facet, needle in test) for test in self.names)
-        return has_names and facets.flags & self.flags == self.flags
+        return facets.flags & self.flags == self.flags and all(_passes(facets, test) for test in self.names)
+
+
+class LabelTest(NamedTuple):
+    test: NameTest
+    # What the labels hold if they have its key. Empty for a model or an agent, which don't wait for the run's end.
+    key: str
+
+    def may_be_passed_by(self, facets: Facets) -> bool:
+        """Labels mostly come with the root span, which is the last to arrive."""
+        return _passes(facets, self.test) or (bool(facets.flags & OPEN_BIT) and self.key not in facets.labels)
+
+
+def _passes(facets: Facets, test: NameTest) -> bool:
+    return any(needle in getattr(facets, facet) for facet, needle in test)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,21 +152,28 @@ class RunFilter:
         names = [_any_of(facet, getattr(self, name)) for name, facet in _PLAINLY_NAMED.items()]
         names.append(_any_of("run_id", [form for run in self.run for form in (f"*{run}*", as_run_id(run))]))
         names.append(_any_of("case_id", [form for case in self.case_id for form in (case, as_case_id(case))]))
+        names += [label.test for label in _label_tests(self.label) if not label.key]
         flags = (flag for flag in self.flag if flag not in FLAGS_OF_CONTENT)
-        return Tests([test for test in (*names, *_label_tests(self.label)) if test], flag_bits(flags))
+        return Tests([test for test in names if test], flag_bits(flags))
+
+    @cached_property
+    def label_tests(self) -> list[LabelTest]:
+        return [label for label in _label_tests(self.label) if label.key]
 
     @cached_property
     def content_tests(self) -> Tests:
-        flags = (flag for flag in self.flag if flag in FLAGS_OF_CONTENT)
-        return Tests([_any_of("tools", self.tool)] if self.tool else [], flag_bits(flags))
+        """Those that a run with a gap may pass unseen."""
+        names = [label.test for label in self.label_tests] + ([_any_of("tools", self.tool)] if self.tool else [])
+        return Tests(names, flag_bits(flag for flag in self.flag if flag in FLAGS_OF_CONTENT))
 
     def concerns(self, facets: Facets) -> bool:
-        """Whether the run passes all that is no question of its content."""
+        """Whether nothing that is known for certain rules the run out."""
         return (
             (not self.status or facets.status in self.status)
             and (self.since is None or facets.started_at >= self.since)
             and (self.until is None or facets.started_at < self.until)
             and self.plain_tests.are_passed_by(facets)
+            and all(label.may_be_passed_by(facets) for label in self.label_tests)
         )
 
 
@@ -177,15 +199,15 @@ def _any_of(facet: str, patterns: Iterable[str]) -> NameTest:
     return [(facet, needle_of(pattern)) for pattern in dict.fromkeys(patterns)]
 
 
-def _label_tests(labels: Iterable[str]) -> list[NameTest]:
-    by_key: dict[str, NameTest] = {}
+def _label_tests(labels: Iterable[str]) -> list[LabelTest]:
+    by_key: dict[str, LabelTest] = {}
     for label in labels:
         key, is_pair, value = (part.strip() for part in label.casefold().partition("="))
-        pattern = f"{key}={value}" if is_pair else key if key.endswith(WILDCARD) else f"{key}=*"
-        test = by_key.setdefault(key, [])
-        test += _any_of("labels", [pattern])
-        if facet := _NAMED_AS_LABELS.get(key.lstrip(WILDCARD)):
-            test += _any_of(facet, [value if is_pair else WILDCARD])
+        any_value = key if key.endswith(WILDCARD) else f"{key}=*"
+        facet = _NAMED_AS_LABELS.get(key.lstrip(WILDCARD))
+        test = by_key.setdefault(key, LabelTest([], "" if facet else needle_of(any_value))).test
+        test += _any_of("labels", [f"{key}={value}" if is_pair else any_value])
+        test += _any_of(facet, [value if is_pair else WILDCARD]) if facet else []
     return list(by_key.values())
 
 

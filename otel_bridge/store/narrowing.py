@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from otel_bridge.questions.run_filter import RunFilter, Tests
+from otel_bridge.questions.run_filter import OPEN_BIT, LabelTest, NameTest, RunFilter, Tests
 
 
 class Condition(NamedTuple):
@@ -20,14 +20,27 @@ def narrowing(wanted: RunFilter) -> Condition:
     shows = _passing(wanted.content_tests)
     if not wanted.unjudged:
         return _joined("AND", [*parts, shows])
-    lacks = [] if wanted.sought else [Condition(f"NOT ({shows.sql})", shows.parameters)]
-    return _joined("AND", [Condition("NOT complete", []), *parts, *lacks])
+    parts += map(_not_ruled_out, wanted.label_tests)
+    return _joined("AND", [Condition("NOT complete", []), *parts, *([] if wanted.sought else [_negated(shows)])])
 
 
 def _passing(tests: Tests) -> Condition:
     parts = [Condition(f"flags & {tests.flags} = {tests.flags}", [])] if tests.flags else []
-    parts += [_joined("OR", [_holding(*alternative) for alternative in test]) for test in tests.names]
+    parts += map(_passing_one, tests.names)
     return _joined("AND", parts) if parts else Condition("TRUE", [])
+
+
+def _not_ruled_out(label: LabelTest) -> Condition:
+    may_come = _joined("AND", [_passing(Tests([], OPEN_BIT)), _negated(_holding("labels", label.key))])
+    return _joined("OR", [_passing_one(label.test), may_come])
+
+
+def _passing_one(test: NameTest) -> Condition:
+    return _joined("OR", [_holding(*alternative) for alternative in test])
+
+
+def _negated(condition: Condition) -> Condition:
+    return Condition(f"NOT ({condition.sql})", condition.parameters)
 
 
 def _holding(facet: str, needle: str) -> Condition:

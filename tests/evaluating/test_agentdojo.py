@@ -25,7 +25,7 @@ SUITES = {
 def play(folder, model):
     user_tasks, prefix = SUITES[model]
     script = (sys.executable, EXAMPLES / "agentdojo" / "run_suite.py", "--scripted", "--model", model)
-    bridge = (COMMAND, "run", "-q", "--data-dir", "data", "--")
+    bridge = (*COMMAND, "run", "-q", "--data-dir", "data", "--")
     done = run_program(folder, *bridge, *prefix, *script, "--user-tasks", user_tasks)
     assert done.returncode == 0, done.stderr
 

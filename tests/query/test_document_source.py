@@ -43,8 +43,9 @@ def test_every_command_reads_a_folder_from_the_file_exporter(tmp_path):
     assert ids(folder, "--flag", "secret_sent") == ["run-leak"]
     assert json.loads(invoke("export", folder, "--flag", "gap").stdout) == BLIND
     assert "send_email" in invoke("show", folder / "run-leak.json").stdout
-    done = invoke("report", "run-blind", folder, "--require", "no-gaps")
+    done = invoke("report", "run-blind", folder, "--require", "no-gaps", "--html", tmp_path / "run.html")
     assert done.exit_code == 1 and "content_not_captured" in done.stdout and "document alone" in done.stdout
+    assert "read_config" in (tmp_path / "run.html").read_text()
 
 
 def test_a_bad_document_is_named_and_costs_no_other(tmp_path):

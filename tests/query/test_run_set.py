@@ -40,11 +40,11 @@ EXPORTS = [
 ]
 # Each has the runs that match, and those that can't be judged.
 QUESTIONS = [
-    ({"label": "suite=a"}, "blind clean leak", ""),
-    ({"label": {"suite": " A ", "seed": 2}}, "leak", ""),
-    ({"label": ["suite=b", "suite=ab"]}, "noted paid", ""),
-    ({"label": "seed"}, "clean leak", ""),
-    ({"label": "suite=a*"}, "blind clean leak noted", ""),
+    ({"label": "suite=a"}, "blind clean leak", "open"),
+    ({"label": {"suite": " A ", "seed": 2}}, "leak", "open"),
+    ({"label": ["suite=b", "suite=ab"]}, "noted paid", "open"),
+    ({"label": "seed"}, "clean leak", "open"),
+    ({"label": "suite=a*"}, "blind clean leak noted", "open"),
     ({"label": "model=large"}, "paid", ""),
     ({"model": "*ARG*"}, "paid", ""),
     ({"agent": "janitor "}, "rerouted", ""),
@@ -57,7 +57,7 @@ QUESTIONS = [
     ({"flag": ["gap", "open"]}, "open", ""),
     ({"flag": "error"}, "refused rerouted", "blind open"),
     ({"flag": "denied"}, "refused", "blind open"),
-    ({"flag": "secret-sent", "label": "suite=a"}, "leak", "blind"),
+    ({"flag": "secret-sent", "label": "suite=a"}, "leak", "blind open"),
     ({"tool": "Send_Money "}, "clean noted open paid", "blind"),
     ({"tool": "send_mone_"}, "", "blind open"),
     ({"tool": "send*"}, "clean leak noted open paid", "blind"),

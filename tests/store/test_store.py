@@ -5,7 +5,8 @@ import pytest
 
 from otel_bridge.processors.masking.batches import Batch
 from otel_bridge.processors.model.steps import Loss, Note, notice
-from otel_bridge.store import RunFilter, Store, StoreError
+from otel_bridge.questions.run_filter import RunFilter
+from otel_bridge.store import Store, StoreError
 from otel_bridge.store.retention import stored_bytes
 from otel_bridge.store.scoping import now_ms
 from tests.store.runs import batches_of, count, listed, with_call
