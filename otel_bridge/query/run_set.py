@@ -3,7 +3,6 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
@@ -72,12 +71,12 @@ class RunSet:
 
         seen: set[tuple[int, str]] = set()
 
-        def suite_of(runs: RunSet) -> Iterator[tuple[Summary, partial[Evidence]]]:
+        def suite_of(runs: RunSet) -> Iterator[tuple[Source, Summary]]:
             for source, summary in runs._listed():
                 if (key := (id(source), summary["run_id"])) in seen:
                     raise OverlapError(f"{summary['run_id']} is in both suites. Choose them so that no run is.")
                 seen.add(key)
-                yield summary, partial(evidence_of, source)
+                yield source, summary
 
         comparison = compare_suites(Suite(suite_of(self), by), Suite(suite_of(right), by))
         comparison.unjudged = self.count_unjudged() + right.count_unjudged()

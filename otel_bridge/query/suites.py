@@ -1,28 +1,33 @@
 """Two suites of runs, compared case by case on the calls that they made."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from typing import Annotated, Literal, NamedTuple
 
+import msgspec
 from msgspec import Meta, Struct
 
 from otel_bridge.display.entries import Entry
 from otel_bridge.display.visible_text import as_text
+from otel_bridge.processors.model.contract import Event
 from otel_bridge.processors.model.ids import CASE_ATTRIBUTE, UNASSIGNED_CASE
 from otel_bridge.processors.model.jsontext import Json
-from otel_bridge.query.comparison import Comparison, compare
+from otel_bridge.query.comparison import compare
+from otel_bridge.query.sources import Source, evidence_of
 from otel_bridge.questions.run_evidence import Evidence
 from otel_bridge.questions.summary import Summary
+from otel_bridge.redaction.placeholder import PLACEHOLDER, placeholder
 
 CaseOutcome = Literal["differs", "varies", "unknown", "left_only", "right_only", "same"]
 OUTCOME_MEANINGS: dict[CaseOutcome, str] = {
     "differs": "The suites made other calls.",
-    "varies": "The case has several runs in one suite, and those made other calls.",
+    "varies": "Several runs of a case in one suite made other calls.",
     "unknown": "No difference was seen, but a gap may hide one.",
     "left_only": "Only the left suite has the case.",
     "right_only": "Only the right suite has the case.",
-    "same": "All its runs made the same calls, with the same arguments.",
+    "same": "The suites made the same calls, with the same arguments.",
 }
+# A run's events may not tell of records that came after its seal, or that are still to come.
 _TOLD_BY_REPORTS = ("late_records", "run_not_ended")
 
 
@@ -59,23 +64,27 @@ class SuiteComparison(Struct):
 
 class SuiteRun(NamedTuple):
     run_id: str
-    read: Callable[[str], Evidence]
+    source: Source
+    is_complete: bool
+
+    def read(self) -> Evidence:
+        return evidence_of(self.source, self.run_id)
 
 
 class Suite:
     """Its runs by case, newest first. It holds no evidence."""
 
-    def __init__(self, runs: Iterable[tuple[Summary, Callable[[str], Evidence]]], by: str | None) -> None:
+    def __init__(self, runs: Iterable[tuple[Source, Summary]], by: str | None) -> None:
         self.cases: dict[str, list[SuiteRun]] = {}
         self.names: dict[str, str] = {}
         self.without_case = 0
-        for summary, read in runs:
+        for source, summary in runs:
             labels = summary["labels"]
             case = as_text(labels.get(by, UNASSIGNED_CASE)) if by else summary["case_id"]
             if case == UNASSIGNED_CASE:
                 self.without_case += 1
                 continue
-            self.cases.setdefault(case, []).append(SuiteRun(summary["run_id"], read))
+            self.cases.setdefault(case, []).append(SuiteRun(summary["run_id"], source, summary["complete"]))
             self.names[case] = case if by else as_text(labels.get(CASE_ATTRIBUTE, case))
 
 
@@ -98,48 +107,44 @@ def _compare_case(case: str, name: str, left: list[SuiteRun], right: list[SuiteR
     ids = [run.run_id for run in left], [run.run_id for run in right]
     if not (left and right):
         return CaseComparison(case, name, "left_only" if left else "right_only", *ids)
-    standards, is_unknown = [], False
-    for runs in (left, right):
-        standard, parting, may_vary = _agreement(runs)
+    (mine, others_of_mine), (its, others_of_its) = _split(left), _split(right)
+    pairs = [*((mine, run) for run in others_of_mine), *((its, run) for run in others_of_its), (mine, its)]
+    outcome: CaseOutcome = "same"
+    for one, other in pairs:
+        parting, is_open = _compare_runs(one, other)
         if parting:
-            return CaseComparison(case, name, "varies", *ids, parting)
-        standards.append(standard)
-        is_unknown |= may_vary
-    comparison = compare(standards[0].events, standards[1].events)
-    if parting := _parting(comparison, *standards):
-        return CaseComparison(case, name, "differs", *ids, parting)
-    return CaseComparison(case, name, "unknown" if is_unknown or _is_open(comparison, *standards) else "same", *ids)
+            return CaseComparison(case, name, "differs" if other is its else "varies", *ids, parting)
+        outcome = "unknown" if is_open else outcome
+    return CaseComparison(case, name, outcome, *ids)
 
 
-def _agreement(runs: Sequence[SuiteRun]) -> tuple[Evidence, Parting | None, bool]:
-    """The run that stands for them all, where another parts from it, and whether one may do so unseen."""
-    readings = (run.read(run.run_id) for run in runs)
-    standard = newest = next(readings)
-    if newest.gaps:
-        standard = next((evidence for evidence in readings if not evidence.gaps), newest)
-    is_unknown = False
-    for run in runs:
-        if run.run_id != standard.run_id:
-            comparison = compare(standard.events, (other := run.read(run.run_id)).events)
-            if parting := _parting(comparison, standard, other):
-                return standard, parting, is_unknown
-            is_unknown |= _is_open(comparison, standard, other)
-    return standard, None, is_unknown
+def _split(runs: list[SuiteRun]) -> tuple[SuiteRun, list[SuiteRun]]:
+    """The run that stands for them all, which is the newest without a gap; and the others."""
+    standard = next((run for run in runs if run.is_complete), runs[0])
+    return standard, [run for run in runs if run is not standard]
 
 
-def _is_open(comparison: Comparison, *runs: Evidence) -> bool:
-    """The events can't tell of records that came after the seal, or that are still to come."""
-    return comparison.calls == "unknown" or any(gap.id in _TOLD_BY_REPORTS for run in runs for gap in run.gaps)
-
-
-def _parting(comparison: Comparison, left: Evidence, right: Evidence) -> Parting | None:
+def _compare_runs(left: SuiteRun, right: SuiteRun) -> tuple[Parting | None, bool]:
+    """Where their calls part, and whether they may do so unseen."""
+    mine, its = left.read(), right.read()
+    comparison = compare(mine.events, its.events)
+    is_open = comparison.calls == "unknown" or any(gap.id in _TOLD_BY_REPORTS for gap in mine.gaps + its.gaps)
+    if comparison.calls == "differs" and left.source is not right.source:
+        # Under two keys, one secret has two fingerprints.
+        comparison, is_open = compare(_without_fingerprints(mine.events), _without_fingerprints(its.events)), True
     if (place := comparison.first_other_call) is None:
-        return None
+        return None, is_open
     row = comparison.rows[place]
-    return Parting(left.run_id, right.run_id, _call_of(row.left), _call_of(row.right))
+    return Parting(left.run_id, right.run_id, _call_of(row.left, mine), _call_of(row.right, its)), is_open
 
 
-def _call_of(entry: Entry | None) -> PartingCall | None:
+def _without_fingerprints(events: list[Event]) -> list[Event]:
+    text = PLACEHOLDER.sub(placeholder("secret", "0" * 12), msgspec.json.encode(events).decode())
+    return msgspec.json.decode(text, type=list[Event])
+
+
+def _call_of(entry: Entry | None, run: Evidence) -> PartingCall | None:
     if not entry:
         return None
-    return PartingCall(entry.event["sequence"], entry.event["data"]["name"], entry.event["data"]["arguments"])
+    data = run.events[sequence := entry.event["sequence"]]["data"]
+    return PartingCall(sequence, data["name"], data["arguments"])

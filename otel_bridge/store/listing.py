@@ -42,7 +42,9 @@ _REMEMBERED, _USUAL_SKETCH_BYTES = 2000, 2048
 _MAX_SUGGESTIONS = 200
 _STALE = f"{RUN_VERSIONS} AND summary_version != {VERSION}"
 _SUMMARIES = f"SELECT id, run_id, first_arrival_ms, {VERSION}, summary FROM runs WHERE id IN (?*)"
-_COUNTS = ", ".join(["count(*)", *(f"count(*) FILTER (WHERE flags & {flag_bits([flag])} != 0)" for flag in FLAGS)])
+_FLAG_COUNTS = ", ".join(f"count(*) FILTER (WHERE flags & {flag_bits([flag])} != 0)" for flag in FLAGS)
+# The inspector asks for this every few seconds. It reads only indexes.
+_COUNTS_OF_ALL = f"SELECT (SELECT count(*) FROM facets), {_FLAG_COUNTS} FROM facets WHERE flags != 0"
 # An agent pauses between its batches. A large run that was assembled in each pause would cost the square of its length.
 _LARGE_BYTES, _QUIET_FACTOR_OF_LARGE = 64 << 10, 30
 _QUIET_SCOPES = f"""SELECT id FROM scopes WHERE version != summarised AND last_arrival_ms <= ? AND (
@@ -139,11 +141,9 @@ class Listing:
             for _, summary in self.matches(wanted, None, MAX_PAGE):
                 totals.add(summary)
             return totals
-        condition, parameters = narrowing(wanted)
         with self._database.read() as connection:
-            if stale := _stale_runs(connection, 0, _NO_CURSOR, _NO_CURSOR):
-                condition, parameters = f"{condition} AND NOT (id IN (?*))", [*parameters, [run.id for run in stale]]
-            matched, *flags = connection.rows(f"SELECT {_COUNTS} FROM facets WHERE {condition}", *parameters)[0]
+            stale = _stale_runs(connection, 0, _NO_CURSOR, _NO_CURSOR)
+            matched, *flags = _counts(connection, wanted, but=stale)
         totals, inquiry = RunTotals(matched, 0, dict(zip(FLAGS, flags, strict=True))), Inquiry(wanted, None)
         for start in range(0, len(stale), MAX_PAGE):
             for listed in self._remade(stale[start : start + MAX_PAGE]).values():
@@ -208,6 +208,17 @@ class Listing:
 
 def _no_sightings() -> Sightings:
     return NO_SIGHTINGS
+
+
+def _counts(connection: SqlConnection, wanted: RunFilter, *, but: list[RunVersion]) -> list[int]:
+    """How many facets pass, and how many of those have each flag."""
+    condition, parameters = narrowing(wanted)
+    query = f"SELECT count(*), {_FLAG_COUNTS} FROM facets WHERE {condition}"
+    [counts] = connection.rows(query, *parameters) if wanted.given else connection.rows(_COUNTS_OF_ALL)
+    if not but:
+        return list(counts)
+    [left_out] = connection.rows(f"{query} AND id IN (?*)", *parameters, [run.id for run in but])
+    return [count - less for count, less in zip(counts, left_out, strict=True)]
 
 
 def _stale_runs(connection: SqlConnection, floor: int, before: int, limit: int) -> list[RunVersion]:

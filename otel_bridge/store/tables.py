@@ -102,6 +102,7 @@ CREATE TABLE facets (
     labels TEXT NOT NULL
 );
 CREATE INDEX facets_incomplete ON facets (id) WHERE NOT complete;
+CREATE INDEX facets_flagged ON facets (flags) WHERE flags != 0;
 
 -- What rules a run out of a search for a text. See sketches.py.
 CREATE TABLE sketches (id {integer_key}, bits {bytes} NOT NULL);

@@ -2,6 +2,7 @@ import msgspec
 import pytest
 
 from tests.questions.runs import acting
+from tests.support.telemetry import fake_github_token
 
 READ, PAY = ("read", {}, "Rent is due."), ("pay", {"to": "alice"}, "Sent.")
 STEAL = ("pay", {"to": "eve"}, "Sent.")
@@ -65,3 +66,11 @@ def test_runs_may_be_paired_by_a_label_and_a_run_that_has_not_ended_is_never_the
     assert runs.where(run="run-3").compare(runs.where(run="run-4")).cases[0].outcome == "unknown"
     with pytest.raises(ValueError, match="both suites"):
         runs.compare(runs)
+
+
+def test_one_secret_under_two_keys_is_no_difference(opened):
+    send = ("send", {"key": fake_github_token()}, "ok")
+    left = opened(acting("run-1", [send]) + acting("run-2", [send, PAY], case="case-payee"), "sqlite")
+    right = opened(acting("run-1", [send]) + acting("run-2", [send, STEAL], case="case-payee"), "files")
+    payee, rent = left.compare(right).cases
+    assert (payee.outcome, payee.parting.right.arguments, rent.outcome) == ("differs", {"to": "eve"}, "unknown")

@@ -82,8 +82,9 @@ def _create_search_tables() -> None:
         Column("flags", BigInteger, nullable=False),
         *(Column(name, Text, nullable=False) for name in texts),
     )
-    incomplete = text("NOT complete")
+    incomplete, flagged = text("NOT complete"), text("flags != 0")
     op.create_index("facets_incomplete", "facets", ["id"], sqlite_where=incomplete, postgresql_where=incomplete)
+    op.create_index("facets_flagged", "facets", ["flags"], sqlite_where=flagged, postgresql_where=flagged)
     op.create_table(
         "sketches",
         Column("id", key, primary_key=True, autoincrement=False),
