@@ -1,9 +1,10 @@
 """What `run --record-model` adds to a streamed call, and its memory over a long run and with many streams at once.
 
-    python benchmarks/model_proxy.py [--steps 600] [--streams 64] [--pause SECONDS]
+    python benchmarks/model_proxy.py [--steps 600] [--streams 64] [--rounds 60] [--pause SECONDS]
 
 An agent with 2 KB turns calls a stand-in provider on loopback, which streams 200 chunks a reply without pause. Each
-request holds the whole history. Memory is the bridge's resident size, at ten even points.
+request holds the whole history. Of the many streams, each starts a new conversation every ten rounds, so that the work
+in hand stays the same. Memory is the bridge's resident size, at ten even points.
 """
 
 import argparse
@@ -24,6 +25,7 @@ from urllib.parse import urlsplit
 import psutil
 
 CHUNKS, TIMED_STEPS, ROUNDS = 200, 100, 10
+PARTS = ("wait", "long", "streams")
 WORDS = ["the", "order", "customer", "file", "request", "error", "value", "return", "account", "status", "refund"]
 PIECES = [f"word {number} " for number in range(CHUNKS)]
 
@@ -82,10 +84,11 @@ def play(options):
         time.sleep(1)  # The recording lags behind the calls.
         cpu_ms = 1000 * (sum(bridge.cpu_times()[:2]) - before) / TIMED_STEPS
         return {"first_byte_ms": waited, "cpu_ms_a_call": round(cpu_ms, 1)}
-    count, steps = (1, options.steps) if options.play == "long" else (options.streams, ROUNDS)
-    conversations = [Conversation(url, seed) for seed in range(count)]
+    count, steps = (1, options.steps) if options.play == "long" else (options.streams, options.rounds)
     with ThreadPoolExecutor(count) as threads:
         for step in range(1, steps + 1):
+            if step == 1 or (options.play == "streams" and step % ROUNDS == 1):
+                conversations = [Conversation(url, step * count + seed) for seed in range(count)]
             list(threads.map(Conversation.step, conversations))
             time.sleep(options.pause)
             if step % (steps // ROUNDS) == 0:
@@ -106,6 +109,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--streams", type=int, default=64)
+    parser.add_argument("--rounds", type=int, default=60)
+    parser.add_argument("--only", choices=PARTS)
     parser.add_argument("--pause", type=float, default=0, help="between steps, in the two trials of memory")
     parser.add_argument("--play", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -116,7 +121,7 @@ def main():
         multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True).start()
         upstream = f"http://127.0.0.1:{server.server_port}/v1"
         print("direct", {"first_byte_ms": first_byte_ms(upstream)})
-        for part in ("wait", "long", "streams"):
+        for part in [options.only] if options.only else PARTS:
             print(part, through_the_bridge(upstream, part), flush=True)
 
 

@@ -9,7 +9,13 @@ import pytest
 
 from otel_bridge.processors.model.evidence import faults_of
 from otel_bridge.store import Store
-from otel_bridge.target.agents.environment import Destination, RunContext, with_content, with_telemetry
+from otel_bridge.target.agents.environment import (
+    Destination,
+    RunContext,
+    prepared_command,
+    with_content,
+    with_telemetry,
+)
 from tests.support.evidence import finding_ids, story
 from tests.support.server import COMMAND, cli
 from tests.support.telemetry import fake_github_token
@@ -188,3 +194,23 @@ def test_capturing_content_keeps_a_switch_that_is_on_already(mine, given):
     environment = with_content({switch: mine, opt_in: "http,gen_ai_unredacted_attributes=a;b"})
     assert environment[switch] == given
     assert environment[opt_in] == ("http" if mine == "true" else "http,gen_ai_latest_experimental")
+
+
+def test_capturing_content_switches_coding_agents_on_and_keeps_their_other_settings():
+    mine = {"OTEL_LOGS_EXPORTER": "console", "OPENCODE_CONFIG_CONTENT": '{"model": "m", "experimental": {"a": 1}}'}
+    environment = with_content(mine)
+    assert environment["CLAUDE_CODE_ENABLE_TELEMETRY"] == "1" and environment["GEMINI_TELEMETRY_ENABLED"] == "true"
+    assert environment["OTEL_LOGS_EXPORTER"] == "console,otlp"
+    config = json.loads(environment["OPENCODE_CONFIG_CONTENT"])
+    assert config == {"model": "m", "experimental": {"a": 1, "openTelemetry": True}}
+
+
+def test_recording_the_model_alone_switches_no_telemetry_on():
+    def variables(program, environment):
+        run, destination = RunContext("run-1", "case-1"), Destination("http://127.0.0.1:1")
+        return prepared_command([program], environment, run, destination, {"OPENAI_BASE_URL": "http://127.0.0.1:2"})[1]
+
+    assert not [name for name in variables("claude", {}) if "TELEMETRY" in name or name.startswith("OTEL_LOG_")]
+    assert "OTEL_EXPORTER_OTLP_ENDPOINT" in variables("python", {})
+    assert "OTEL_EXPORTER_OTLP_ENDPOINT" not in variables("/usr/bin/opencode", {})
+    assert "OTEL_EXPORTER_OTLP_ENDPOINT" in variables("/usr/bin/opencode", with_content({}))
