@@ -36,6 +36,7 @@ _VERSION_KEYS = frozenset(
         otel.EDITED,
     )
 )
+_MARKING_KEYS = _VERSION_KEYS | {otel.NOT_IN_TELEMETRY}
 _CONTROL_IN_JSON = re.compile(rb"\\[ubfr]")
 
 
@@ -52,7 +53,7 @@ def highlights_of(events: list[Event], sending: set[int]) -> list[Highlight]:
     found[_SENT] = sorted(sending)
     if _may_hide(events):
         found[_HIDDEN] = [event["sequence"] for event in events if _hides_characters(event)]
-    for event in events:
+    for event in filter(_may_matter, events):
         for noun in _nouns_of(event):
             found[noun].append(event["sequence"])
     tones = {_SENT: "sent", _ERROR: "errors"}
@@ -61,6 +62,15 @@ def highlights_of(events: list[Event], sending: set[int]) -> list[Highlight]:
         for noun, sequences in found.items()
         if sequences
     ]
+
+
+def _may_matter(event: Event) -> bool:
+    """A quick test, which passes every event that has a noun."""
+    data = event["data"]
+    is_plain = event["type"] in ("message", "tool.call", "tool.result") and not (
+        "status" in data or data.get("is_error")
+    )
+    return not (is_plain and _MARKING_KEYS.isdisjoint(data["attributes"]))
 
 
 def _nouns_of(event: Event) -> Iterator[str]:

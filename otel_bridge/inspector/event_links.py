@@ -14,36 +14,39 @@ from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import Event
 
 _ANCHOR = re.compile(r"(at-[0-9a-f]{8})(-[cs][0-9a-f]{8})(?:-\d+)?")
-_SAYING_KEYS = ("role", "text", "delta", "arguments", "result", "command", "path", "message")
+_SAYING_KEYS = {
+    "message": "text",
+    "message.delta": "delta",
+    "tool.call": "arguments",
+    "tool.result": "result",
+    "command.result": "command",
+    "file.change": "path",
+    "run.error": "message",
+    "lifecycle": "name",
+}
 _encode = msgspec.json.Encoder().encode
 
 
 def anchors_of(events: list[Event]) -> dict[int, str]:
     """By sequence. No two are equal."""
-    id_uses = Counter(_sent_id(event) for event in events if event["type"] == "tool.call")
+    # The bridge numbers an id that the agent used again.
+    call_ids = [event["data"].get("call_id", "").partition("#")[0] for event in events]
+    id_uses = Counter(call_id for call_id, event in zip(call_ids, events, strict=True) if event["type"] == "tool.call")
     anchors: dict[int, str] = {}
     uses: dict[str, int] = {}
     # Equal events of one span are counted from the end, since an earlier span takes the first of them over.
-    for event in reversed(events):
-        data, call_id = event["data"], _sent_id(event)
+    for call_id, event in zip(reversed(call_ids), reversed(events), strict=True):
+        data, kind = event["data"], event["type"]
         attributes = data["attributes"]
-        said = (data.get("name"), call_id, attributes.get(otel.SUBJECT), *map(data.get, _SAYING_KEYS))
+        who = data.get("role") or data.get("name"), attributes.get(otel.SUBJECT)
+        said = crc32(_encode((kind, call_id, who, data.get(_SAYING_KEYS[kind]))))
         if call_id and id_uses[call_id] == 1:
-            anchor = f"at-{_digest(said)}-c{_digest((event['type'], call_id))}"
+            anchor = f"at-{said:08x}-c{crc32(_encode((kind, call_id))):08x}"
         else:
-            anchor = f"at-{_digest(said)}-s{_digest(attributes.get(otel.SPAN_ID))}"
+            anchor = f"at-{said:08x}-s{crc32(_encode(attributes.get(otel.SPAN_ID))):08x}"
         uses[anchor] = count = uses.get(anchor, 0) + 1
         anchors[event["sequence"]] = anchor if count == 1 else f"{anchor}-{count}"
     return anchors
-
-
-def _sent_id(event: Event) -> str:
-    """The bridge numbers an id that the agent used again."""
-    return str(event["data"].get("call_id", "").partition("#")[0])
-
-
-def _digest(value: object) -> str:
-    return f"{crc32(_encode(value)):08x}"
 
 
 def sequence_at(anchor: str, anchors: dict[int, str]) -> int | None:

@@ -1,12 +1,19 @@
 """For each masked secret, every event that held it."""
 
+import msgspec
+
 from otel_bridge.processors.masking.trails import secrets_in
+from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.contract import Event
 from otel_bridge.processors.report.capture_report import SecretFlow, SecretPlace
 
 
 def secret_flows(events: list[Event]) -> list[SecretFlow]:
     """`events` are uncut."""
+    # Most runs hold none, which one look at all events tells.
+    encoded = msgspec.json.encode(events)
+    if b"[redacted:" not in encoded and otel.PLAIN_COPY_OF.encode() not in encoded:
+        return []
     places: dict[str, list[SecretPlace]] = {}
     for event in events:
         data = event["data"]

@@ -128,6 +128,14 @@ def test_a_run_past_a_pages_room_is_shown_whole_over_pages(bridge, reader, monke
     assert str(reader.get(f"/ui/runs/run-busy/find/{last}").url).endswith(f"?page=2#{last}")
 
 
+def test_a_long_stretch_that_is_the_same_is_left_to_the_runs_page(bridge, reader):
+    for run_id in ("run-a", "run-b"):
+        bridge.send(runs.many_calls(run_id, 120))
+    page = read(reader, "/ui/compare?run=run-a&run=run-b")
+    rest = re.search("118 more steps that are the same.*</p>", page)[0]
+    assert linked(rest, read(reader, "/ui/runs/run-a")) == [2]
+
+
 def test_late_records_are_offered_apart_from_the_sealed_run(bridge, reader):
     trace = Trace("run-sealed")
     trace.tool(1, "early", "1", {}, "ok")
