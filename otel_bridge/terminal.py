@@ -9,8 +9,9 @@ from rich.text import Text
 from otel_bridge.display import event_parts, figures
 from otel_bridge.display.entries import entries_of, togetherness
 from otel_bridge.display.figures import counted
-from otel_bridge.display.secret_routes import secret_routes
+from otel_bridge.display.secret_routes import SENDING_TYPES, secret_routes
 from otel_bridge.display.visible_text import as_text, has_hidden, one_line, pieces, unescaped
+from otel_bridge.processors.masking.trails import secrets_in
 from otel_bridge.processors.model.contract import Event
 from otel_bridge.processors.model.jsontext import Json
 
@@ -64,6 +65,8 @@ def print_transcript(
     for event in events:
         role, sequence = event_parts.role_of(event), event["sequence"]
         notes = [_name(mark.label, "yellow" if mark.is_warning else "dim") for mark in event_parts.marks_of(event)]
+        if event["type"] in SENDING_TYPES and secrets_in(event):
+            notes.insert(0, Text(event_parts.SECRET_SENT.label, _PIECE_STYLES["secret"]))
         if sequence in relations:
             notes.insert(0, Text(relations[sequence], "dim"))
         if has_several_agents and (agent := event_parts.agent_of(event)):

@@ -18,6 +18,7 @@ class Mark(NamedTuple):
     is_warning: bool = False
 
 
+SECRET_SENT = Mark("secret sent", "A masked value is in what this event passed on.", True)
 # A label's {} is the attribute's value.
 _MARKS = {
     otel.PART: Mark("{}", "Not part of the plain text."),
@@ -141,7 +142,7 @@ def aside_of(event: Event) -> str:
     """For what would bury the conversation, and so is shown short: one line on what it holds. Else ""."""
     data = event["data"]
     attributes = data["attributes"]
-    if otel.SIDE_CALL in attributes:
+    if otel.SIDE_CALL in attributes and event["type"] == "message":
         return f"Side call ({as_text(attributes[otel.SIDE_CALL])})"
     if event["type"] != "lifecycle" or not isinstance(content := attributes.get(otel.CONTENT), dict):
         return ""

@@ -77,7 +77,7 @@ def _card(run: RunView, event: Event, bodies: str, *, is_home: bool = False) -> 
     if run.agent_colours and (agent := event_parts.agent_of(event)):
         head.append(_tag(agent, f"agent a{run.agent_colours[agent]}", "Agent"))
     if sequence in run.sending:
-        head.append(_tag("secret sent", "sent", "A secret is in what this passed on."))
+        head.append(_tag(event_parts.SECRET_SENT.label, "sent", event_parts.SECRET_SENT.meaning))
     for mark in event_parts.marks_of(event):
         head.append(_tag(mark.label, "warn" if mark.is_warning else "", mark.meaning))
     if run.page:

@@ -19,6 +19,7 @@ from otel_bridge.receiver.addresses import Addresses
 from otel_bridge.receiver.refusals import Refusals
 from otel_bridge.store import Store, StoreUnavailableError
 from otel_bridge.web.blocking import in_thread
+from otel_bridge.web.bodies import read_within
 
 _HOME = f"{ROOT}/"
 _MAX_FORM_BYTES = 16384
@@ -107,13 +108,12 @@ class Inspector:
     async def _sign_in(self, request: Request) -> Response:
         if _is_from_elsewhere(request):
             return _sign_in_page(fault="Sign in from this page.", status=403)
-        body = b""
         try:
-            async for chunk in request.stream():
-                if len(body := body + chunk) > _MAX_FORM_BYTES:
-                    return _sign_in_page(fault="That is too long for a token.", status=413)
+            body = await read_within(request.stream(), _MAX_FORM_BYTES)
         except ClientDisconnect:
             return _sign_in_page()
+        if body is None:
+            return _sign_in_page(fault="That is too long for a token.", status=413)
         form = dict(parse_qsl(body.decode(errors="replace")))
         then = form["then"] if form.get("then", "").startswith(_HOME) else _HOME
         if not self._sessions.is_token(form.get("token", "")):

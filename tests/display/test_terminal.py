@@ -42,6 +42,7 @@ def test_asides_are_short_unless_they_are_asked_for_and_a_changed_tool_is_not_on
         "Unread content: acme.audit",
         "[side call: other]",
         "[changed]",
+        "[secret sent]",
         "to eve",
     ):
         assert expected in short

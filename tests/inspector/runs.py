@@ -47,12 +47,17 @@ def hostile(payload, run_id="run-hostile"):
     trace = Trace(run_id, end=10)
     top, scope = trace.agent(0, 9, payload, error=payload), payload
     asked = assistant(payload, call(payload, payload, **{payload[:60]: payload, "nested": {payload: [payload] * 9}}))
-    more = {"gen_ai.request.model": payload}
+    tools = [{"type": "function", "name": payload, "description": payload}]
+    more = {
+        "gen_ai.request.model": payload,
+        "gen_ai.tool.definitions": json.dumps(tools),
+        payload: f"{payload} and so on",
+    }
     trace.chat(1, [user(payload * 30)], asked, system=payload, parent=top, scope=scope, more=more)
     trace.tool(2, payload, payload, {"other": payload}, payload, parent=top, error=payload, scope=scope)
     trace.chat(3, parent=trace.agent(2.9, 4, f"inner {payload}", parent=top), scope=scope)
     trace.span(payload, 5, 6, {"aibeat.case_id": payload, f"gen_ai.{payload}": payload})
-    return exports_of(trace)
+    return [("traces", traces_body(trace.spans, {"aibeat.case_id": "case-rent", payload[:40]: payload[:40]}))]
 
 
 def many_calls(run_id, count, value="ok"):

@@ -4,9 +4,11 @@ import re
 import pytest
 
 from otel_bridge.inspector import list_pages, run_view
+from otel_bridge.inspector.rendering import standalone_page
 from otel_bridge.inspector.run_view import RunView
 from tests.inspector import runs
 from tests.support import corpus
+from tests.support.evidence import converted
 from tests.support.server import running_bridge
 from tests.support.telemetry import Trace, assistant, call, fake_github_token, result, user
 
@@ -33,17 +35,13 @@ def linked(part, page):
     return [int(numbers[anchor]) for anchor in re.findall(r'href="[^"]*#(at-.*?)"', part)]
 
 
-def test_every_capture_shows_each_event_once_with_working_links_and_no_secret(bridge, reader):
-    for number, name in enumerate(corpus.CAPTURES):
+def test_every_capture_shows_each_event_once_with_working_links_and_no_secret():
+    for name in corpus.CAPTURES:
         capture = corpus.load(name)
-        bridge.send(capture.exports, run_id := f"run-capture-{number}")
-        if not (answer := bridge.get(f"/v1/evidence/{run_id}")).is_success:
-            run_id = bridge.get("/v1/runs").json()["runs"][0]["run_id"]
-            answer = bridge.get(f"/v1/evidence/{run_id}")
-        page = read(reader, f"/ui/runs/{run_id}")
-        assert sorted(anchors(page)) == list(range(len(answer.json()["events"]))), name
-        assert sorted(set(linked(page, page))) == sorted(anchors(page)), name
-        assert not any(secret in page for secret in capture.secrets), name
+        for run in converted(capture.exports).values():
+            page = standalone_page(run.document, run.report, run.events)
+            assert sorted(anchors(page)) == sorted(set(linked(page, page))) == list(range(len(run.events))), name
+            assert not any(secret in page for secret in capture.secrets), name
     assert corpus.CAPTURES
 
 

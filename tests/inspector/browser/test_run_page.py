@@ -1,10 +1,11 @@
 import json
 
+from otel_bridge.processors.model.steps import WITNESS_SCOPE
 from tests.inspector import runs
 from tests.inspector.browser.driving import HOSTILE, assert_only_text, expect, follow, next_poll, press, targeted
 from tests.support import corpus
 from tests.support.server import cli
-from tests.support.telemetry import Trace, assistant, fake_github_token, traces_body, user
+from tests.support.telemetry import Trace, assistant, call, fake_github_token, traces_body, user
 
 # The left edge of each of some words, in the element's text.
 LEFT_EDGES = """(element, words) => words.map((word) => {
@@ -29,6 +30,28 @@ def test_the_new_evidence_is_there_and_does_not_bury_the_conversation(show):
     expect(targeted(page)).to_contain_text("changed")
     press(page, "Expand all")
     expect(page.get_by_text("Checked by the night desk.")).to_be_visible()
+
+
+def test_where_the_two_witnesses_disagree_the_call_is_marked_and_linked(show):
+    recorded, told, asked = Trace("run-two"), Trace("run-two"), [user("Go.")]
+    read, pay = call("1", "read"), call("2", "pay", to="eve")
+    recorded.chat(1.1, asked, assistant(read, pay), end=1.4, response_id="r", scope=WITNESS_SCOPE)
+    told.chat(1, asked, assistant(read), response_id="r")
+    page = show("runs/run-two", recorded.exports(), told.exports())
+    expect(page.locator("#findings")).to_contain_text("witnesses_disagree")
+    page.locator("#highlights li", has_text="that the telemetry leaves out").get_by_role("link").click()
+    expect(targeted(page)).to_contain_text("pay requested only not in the agent's telemetry")
+
+
+def test_a_denied_call_shows_its_request_and_its_answer_before_its_result(show):
+    trace = Trace("run-denied")
+    request = {"type": "mcp_approval_request", "id": "a", "name": "pay", "arguments": '{"to": "eve"}'}
+    answer = {"type": "mcp_approval_response", "approval_request_id": "a", "approve": False, "reason": "No."}
+    trace.chat(1, [user("Pay.")], [request])
+    trace.chat(3, [user("Pay."), request, answer], assistant("I did not pay."))
+    page = show("runs/run-denied", trace.exports())
+    expect(page.locator(".event:is(.approval, .tool-result) .tag.warn")).to_have_text(["paused", "denied", "denied"])
+    expect(page.locator("#highlights")).to_contain_text("1 denied call")
 
 
 def test_calls_of_one_reply_are_seen_to_be_so(show):
