@@ -60,16 +60,22 @@ class Gathering:
         group, self._waiting, self._linger = self._waiting, [], None
         self._submit(group)
 
-    def _submit(self, group: list[_Waiting]) -> None:
+    def _submit(self, group: list[_Waiting]) -> "asyncio.Future[list[Outcome]]":
         loop = asyncio.get_running_loop()
         taken = loop.run_in_executor(self._threads, self._take, [waiting.export for waiting in group])
         watch = loop.call_later(_HELD_SECONDS, self._break_up, group) if len(group) > 1 else None
         taken.add_done_callback(partial(_answer, group, watch))
+        return taken
 
     def _break_up(self, group: list[_Waiting]) -> None:
         """One of them may be slow, or its run locked. Taking an export twice is harmless, so each also goes alone."""
         for waiting in group:
-            self._submit([waiting])
+            # If it is still queued once its group is answered, it would only double the work of a busy bridge.
+            waiting.answer.add_done_callback(partial(_cancel, self._submit([waiting])))
+
+
+def _cancel(taken: "asyncio.Future[list[Outcome]]", answer: object) -> None:
+    taken.cancel()
 
 
 def _answer(group: list[_Waiting], watch: asyncio.TimerHandle | None, taken: "asyncio.Future[list[Outcome]]") -> None:

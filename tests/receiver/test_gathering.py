@@ -8,10 +8,10 @@ from otel_bridge.receiver.gathering import Gathering
 from otel_bridge.receiver.ingest import Outcome
 
 
-def run(take, sending):
+def run(take, sending, threads=8):
     async def main():
-        with ThreadPoolExecutor(8) as threads:
-            gatherer = Gathering(take, 1, threads)
+        with ThreadPoolExecutor(threads) as pool:
+            gatherer = Gathering(take, 1, pool)
 
             async def send(name):
                 return (await gatherer.take(Export("traces", name.encode()))).reason
@@ -66,3 +66,28 @@ def test_an_export_that_is_held_up_does_not_hold_up_its_group(monkeypatch):
         return [*answers, await held]
 
     assert run(take, sending) == ["free", False, "held"]
+
+
+def test_a_group_that_was_only_slow_is_not_taken_again_one_by_one(monkeypatch):
+    monkeypatch.setattr(gathering, "_HELD_SECONDS", 0.01)
+    monkeypatch.setattr(gathering, "_LINGER_SECONDS", 3600)
+    broken_up, answered, alone = threading.Event(), threading.Event(), []
+    break_up = Gathering._break_up
+    monkeypatch.setattr(Gathering, "_break_up", lambda *arguments: (break_up(*arguments), broken_up.set()))
+
+    def take(exports):
+        if len(exports) > 1:
+            broken_up.wait(60)
+        elif broken_up.is_set():
+            alone.append(exports)
+            answered.wait(60)
+        return echo(exports)
+
+    async def sending(send):
+        first, *others = [asyncio.ensure_future(send(name)) for name in "abcd"]
+        answers = [await first, await send("e"), *await asyncio.gather(*others)]
+        await asyncio.sleep(0.01)
+        answered.set()
+        return answers
+
+    assert run(take, sending, threads=1) == list("aebcd") and len(alone) <= 1
