@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from otel_bridge.errors import StoreError
 from otel_bridge.private_files import make_private_folder
 from otel_bridge.processors.masking.batches import Batch
 from otel_bridge.processors.model.steps import Loss, Note, notice
@@ -28,7 +29,7 @@ def ownership(store: Store, data_dir: Path | None) -> Iterator[str]:
     database = store.database
     owner = Owner(data_dir) if isinstance(database, Sqlite) else Replica(cast("Postgresql", database))
     with closing(owner):
-        seal_interrupted(store, owner.is_gone)
+        _seal_interrupted(store, owner.is_gone)
         yield owner.name
 
 
@@ -88,8 +89,8 @@ def _locked(path: Path) -> sqlite3.Connection:
     return connection
 
 
-def seal_interrupted(store: Store, is_gone: Callable[[str], bool]) -> list[str]:
-    """Seals each reserved run whose owner is gone, with what was stored of it and a note. Returns their ids."""
+def _seal_interrupted(store: Store, is_gone: Callable[[str], bool]) -> None:
+    """Seals each reserved run whose owner is gone, with what was stored of it and a note."""
     owners = store.unsealed()
     gone = {owner for owner in set(owners.values()) if is_gone(owner)}
     run_ids = [run_id for run_id, owner in owners.items() if owner in gone]
@@ -97,6 +98,12 @@ def seal_interrupted(store: Store, is_gone: Callable[[str], bool]) -> list[str]:
         # It has no time, so that the run doesn't seem to have lasted until now.
         note = Note(Loss.INTERRUPTED, "the Target stopped before the run ended.")
         store.write([Batch(run_id, [notice(note, run_id=run_id)])])
-        store.seal(run_id)
+        try:
+            store.seal(run_id)
+        except StoreError:
+            raise
+        except Exception as error:
+            # One run must not keep the bridge from ever starting again. The error's message might hold content.
+            _log.error("could not seal %s, which was cut off: %s", run_id, type(error).__name__)
+            continue
         _log.warning("%s was cut off when the Target stopped, and is sealed as interrupted", run_id)
-    return run_ids
