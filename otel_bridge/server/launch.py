@@ -6,14 +6,12 @@ load while it starts up.
 
 import asyncio
 import os
-import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from types import FrameType
 from typing import NamedTuple
 
 from otel_bridge.config import Config
@@ -26,6 +24,7 @@ from otel_bridge.processors.model.steps import Detail, Topic, notice
 from otel_bridge.receiver.export_service import ExportService
 from otel_bridge.redaction import Redactor
 from otel_bridge.server.pipeline import open_pipeline
+from otel_bridge.server.signals import passing_signals
 from otel_bridge.store import Store
 from otel_bridge.store.owners import ownership
 from otel_bridge.store.waiting import WaitLimits
@@ -43,10 +42,6 @@ from otel_bridge.target.lifecycle import Lifecycle, RunFailedError, StartedRun
 from otel_bridge.target.protocol.invocation import Answer
 from otel_bridge.web import private_port
 from otel_bridge.web.blocking import in_thread
-
-_PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
-# The terminal sends these to its whole foreground group, and so to the command already.
-_FROM_KEYS = ("SIGINT", "SIGQUIT")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -93,7 +88,7 @@ def launch(config: Config, plan: Launch) -> Launched:
         if not (started := lifecycle.reserve(run, labels={**plan.labels, **plan.given_names})):
             raise ValueError(f"{run.run_id} was used before. Give another --run-id, or leave it out.")
         try:
-            with _passing_signals(agent.processes):
+            with passing_signals(agent.processes):
                 asyncio.run(_conduct(lifecycle, started, agent))
         except RunFailedError as error:
             if not agent.has_ended:
@@ -188,33 +183,3 @@ class _Foreground(Agent):
 async def _conduct(lifecycle: Lifecycle, started: StartedRun, agent: _Foreground) -> None:
     async with agent.receivers:
         await lifecycle.conduct(started)
-
-
-@contextmanager
-def _passing_signals(processes: list["subprocess.Popen[bytes]"]) -> Iterator[None]:
-    """Signals go to the processes in the list, and no longer end this one."""
-
-    def pass_on(number: int, frame: FrameType | None) -> None:
-        if not (signal.Signals(number).name in _FROM_KEYS and _is_in_foreground()):
-            for process in processes:
-                process.send_signal(number)
-
-    numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
-    # One that is ignored, as under nohup, stays so, and the command inherits that.
-    before = {
-        number: signal.signal(number, pass_on) for number in numbers if signal.getsignal(number) != signal.SIG_IGN
-    }
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def _is_in_foreground() -> bool:
-    if os.name == "nt":
-        return True
-    for descriptor in range(3):
-        with suppress(OSError):
-            return os.tcgetpgrp(descriptor) == os.getpgrp()
-    return False
