@@ -68,6 +68,7 @@ def compare(left_events: list[Event], right_events: list[Event]) -> Comparison:
     """Give uncut events where you have them: a text that was cut counts as not captured."""
     left, right = Comparable(left_events), Comparable(right_events)
     rows = [_judged(mine, its, left, right) for mine, its in _pairs(left, right)]
+    _mark_other_replies(rows)
     return Comparison(rows, (left.models, right.models), bool(left.blindness or right.blindness))
 
 
@@ -79,23 +80,21 @@ def _pairs(left: Comparable, right: Comparable) -> list[_Pair]:
         # Without arguments, a span at least tells a call that ran from one that was only asked for.
         return claim.kind, bytes([claim.has_span]) if claim.kind in vague_kinds else claim.said or b""
 
+    # Of several equally good alignments, both orders of the runs must choose the same one.
+    if list(map(wording, its)) < list(map(wording, mine)):
+        return [(second, first) for first, second in _aligned(its, mine, wording, right, left)]
+    return _aligned(mine, its, wording, left, right)
+
+
+def _aligned(mine: list[Claim], its: list[Claim], wording: _Key, left: Comparable, right: Comparable) -> list[_Pair]:
+    """First what is equal and in order, then what is equal and moved by chance, then what is of one kind."""
     # Calls come first, so that a message which moved can't make equal calls seem to differ.
-    keys: list[_Key] = [
+    by_wording: list[_Key] = [
         lambda claim: wording(claim) if claim.is_call else None,
         lambda claim: None if claim.is_remark or claim.is_call else wording(claim),
     ]
-    # Of several equally good alignments, both orders of the runs must choose the same one.
-    if list(map(wording, its)) < list(map(wording, mine)):
-        return [(second, first) for first, second in _aligned(its, mine, keys, wording, (right, left))]
-    return _aligned(mine, its, keys, wording, (left, right))
-
-
-def _aligned(
-    mine: list[Claim], its: list[Claim], keys: list[_Key], wording: _Key, runs: tuple[Comparable, Comparable]
-) -> list[_Pair]:
-    """First what is equal and in order, then what is equal and moved by chance, then what is of one kind."""
-    pairs = list(_in_order(mine, its, keys))
-    moved = _moved(pairs, wording, *runs)
+    pairs = list(_in_order(mine, its, by_wording))
+    moved = _moved(pairs, wording, left, right)
     taken = set(moved.values())
     by_kind: list[_Key] = [
         lambda claim: claim.kind if claim.is_call and claim not in moved else None,
@@ -148,16 +147,20 @@ def _moved(pairs: list[_Pair], wording: _Key, left: Comparable, right: Comparabl
         elif other:
             rights.setdefault(wording(other), []).append((len(matched), other))
     moved: dict[Claim | None, Claim] = {}
+    # Each agent's latest pair that moved: the next must keep its order with that one too.
+    latest: dict[str, tuple[Claim, Claim]] = {}
     for rank, one in lefts:
         candidates = rights.get(wording(one), [])
         nearest = bisect_left(candidates, rank, key=lambda candidate: candidate[0])
         for place in range(max(nearest - 1, 0), min(nearest + 1, len(candidates))):
             other_rank, other = candidates[place]
-            if abs(rank - other_rank) <= _REACH and all(
-                left.are_concurrent(one, first) or right.are_concurrent(other, second)
-                for first, second in matched[min(rank, other_rank) : max(rank, other_rank)]
-            ):
-                moved[one] = candidates.pop(place)[1]
+            if abs(rank - other_rank) > _REACH:
+                continue
+            crossed = matched[min(rank, other_rank) : max(rank, other_rank)]
+            if (before := latest.get(one.agent)) and before[1].batch > other.batch:
+                crossed.append(before)
+            if all(left.are_concurrent(one, first) or right.are_concurrent(other, second) for first, second in crossed):
+                moved[one], latest[one.agent] = candidates.pop(place)[1], (one, other)
                 break
     return moved
 
@@ -173,6 +176,15 @@ def _judged(mine: Claim | None, its: Claim | None, left: Comparable, right: Comp
     if whole == "differs" and not (left.can_vouch_for(claim) and right.can_vouch_for(claim)):
         said = whole = "unknown"
     return Row(mine.entry if mine else None, its.entry if its else None, whole, said if claim.is_call else None)
+
+
+def _mark_other_replies(rows: list[Row]) -> None:
+    """A call that one run made together with another, and the other run only after seeing that one's result."""
+    partners: tuple[dict[str, str], dict[str, str]] = ({}, {})
+    for place, row in enumerate(rows):
+        mine, its = (entry.reply_id if entry and entry.is_call else "" for entry in (row.left, row.right))
+        if mine and its and (partners[0].setdefault(mine, its), partners[1].setdefault(its, mine)) != (its, mine):
+            rows[place] = row._replace(verdict="differs")
 
 
 def _verdict(mine: bytes | None, its: bytes | None) -> Verdict:

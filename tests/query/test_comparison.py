@@ -140,6 +140,12 @@ def test_calls_made_one_after_the_other_differ_in_another_order():
     assert compare(played([[pay, read]]), played([[read], [pay]])).calls == "same"
 
 
+def test_a_call_made_only_after_a_result_differs_from_one_made_before_it():
+    read, pay = ("read", 0, "ok"), ("pay", 0, "ok")
+    comparison = assert_symmetric(played([[read, pay]]), played([[read], [pay]]))
+    assert (len(comparison.differences), comparison.calls) == (1, "same")
+
+
 def test_tool_spans_alone_show_that_another_tool_ran():
     blind = {"model spans", "tool spans"}
     comparison = compare(played([[("read", 0, "ok")]], blind), played([[("read", 0, "ok")], [("pay", 0, "ok")]], blind))
@@ -182,3 +188,6 @@ def test_agents_that_work_at_once_may_interleave_in_any_way():
 
     assert assert_symmetric(run_with(["a1", "b1", "a2", "b2"]), run_with(["b1", "a1", "b2", "a2"])).differences == []
     assert compare(run_with(["a1", "b1", "a2", "b2"]), run_with(["a2", "b1", "a1", "b2"])).differences
+    assert compare(
+        run_with(["b1", "a1", "a2", "b2", "b3", "b4", "b5"]), run_with(["b1", "b2", "b3", "b4", "a2", "a1", "b5"])
+    ).differences
