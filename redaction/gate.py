@@ -88,13 +88,14 @@ class Gate:
     def __init__(self, known: str | None) -> None:
         """`known` is the trigger of the known values. They share the pass, and so add nothing to its cost."""
         self._layers = [*_LAYERS, (Layer.KNOWN, (known,))] if known else _LAYERS
-        all_triggers = [*(triggers for _, triggers in self._layers), *(rule.triggers for rule in built_in_rules())]
-        patterns = list(dict.fromkeys(trigger for triggers in all_triggers for trigger in triggers))
+        entries = [*(triggers for _, triggers in self._layers), *(rule.triggers for rule in built_in_rules())]
         # Each state of the automaton costs in proportion to all the patterns. So those that start with a name are one
-        # pattern at first, and are told apart in a second pass where that one matches.
-        self._named = [pattern for pattern in patterns if pattern.startswith(AFTER_A_NAME)]
-        tails = "|".join(pattern.removeprefix(AFTER_A_NAME) for pattern in self._named)
-        self._patterns = [f"{AFTER_A_NAME}(?:{tails})", *(each for each in patterns if each not in self._named)]
+        # pattern at first. Where it matches, a second pass tells them apart, and tries what they need beside them.
+        named = [triggers for triggers in entries if triggers[0].startswith(AFTER_A_NAME)]
+        tails = "|".join(triggers[0].removeprefix(AFTER_A_NAME) for triggers in named)
+        others = dict.fromkeys(trigger for triggers in entries if triggers not in named for trigger in triggers)
+        self._patterns = [f"{AFTER_A_NAME}(?:{tails})", *others]
+        self._named = list(dict.fromkeys(trigger for triggers in named for trigger in triggers))
         self._first_pass, self._second_pass = gate(self._patterns), cache(lambda: gate(self._named))
         self._plan_for = lru_cache(maxsize=4096)(self._make_plan)
 

@@ -20,7 +20,9 @@ _ESCAPE = re.compile(r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a
 _STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
 _TOKEN = re.compile(_STRING + r"|([\[{])|([\]}])", re.DOTALL)
 _NUMBER = re.compile(_STRING + r"|(NaN|-?Infinity|-?\d[\d.eE+-]*)", re.DOTALL)
-_LONG_NUMBER = re.compile(r"[0-9](?:[0-9.]{15}|[eE][+-]?[0-9]{3})")
+# What goes on with a letter or a quote is in a string, as a hexadecimal id is.
+_LONG_NUMBER = re.compile(r'[0-9](?:[0-9.]{15}|[eE][+-]?[0-9]{3}(?![0-9]*[A-Za-z"]))')
+_DIGITS_OF_A_DOUBLE = 15
 _ESCAPED_COLON = re.compile(r"\\\\|(\\u003[aA])")
 _ORDINARY_NUMBER = re.compile(r"-?[\d.]{1,100}(?:[eE][+-]?\d{0,2})?")
 
@@ -88,6 +90,8 @@ def _repeats_a_key(text: str, rewritten: str) -> bool:
 
 
 def _check_number(text: str) -> None:
+    if len(text) <= _DIGITS_OF_A_DOUBLE and "e" not in text.lower():
+        return
     from decimal import Decimal
 
     if not _ORDINARY_NUMBER.fullmatch(text) or Decimal(text) != Decimal(repr(float(text))):
