@@ -100,7 +100,16 @@ def are_distinct_results(first: Result, second: Result) -> bool:
     """Both were captured, and neither is the other one wrapped or cut."""
     if first.value is None or second.value is None or first.value == second.value:
         return False
-    mine, its = (wording(value_of(result), keys=False).split() for result in (first, second))
+    values = value_of(first), value_of(second)
+    if all(isinstance(value, dict) for value in values) and values[0].keys() == values[1].keys():
+        pairs = [(member, values[1][key]) for key, member in values[0].items()]
+    else:
+        pairs = [values]
+    return any(_are_unrelated(mine, its) for mine, its in pairs)
+
+
+def _are_unrelated(first: Json, second: Json) -> bool:
+    mine, its = (wording(value, keys=False).split() for value in (first, second))
     return not (_lies_within(mine, its) or _lies_within(its, mine))
 
 

@@ -19,6 +19,10 @@ _WITH_CONTENT = (
 )
 
 
+def _squeeze(text: str) -> str:
+    return wording(text).replace(" ", "")
+
+
 class Holdings:
     """Each index is built when it is first needed, since most runs have nothing left over."""
 
@@ -42,6 +46,10 @@ class Holdings:
         if text not in self._verdicts:
             self._verdicts[text] = self._has_words(text)
         return self._verdicts[text]
+
+    def has_reply(self, text: str) -> bool:
+        """As the whole of a reply, however that was split. Inside a longer text it may mean the opposite."""
+        return _squeeze(text) in self._replies
 
     def has_most_of(self, text: str) -> bool:
         """Two in three of its words, in any order, as where an emitter retells a message in its own layout."""
@@ -79,6 +87,14 @@ class Holdings:
     @cached_property
     def _words(self) -> set[str]:
         return {word for words in self._wordings for word in words.split()}
+
+    @cached_property
+    def _replies(self) -> set[str]:
+        parts: dict[Json, list[str]] = {}
+        for fact in self._facts:
+            if fact.type == "message" and fact.data["role"] == "assistant" and otel.PART not in fact.attributes:
+                parts.setdefault(fact.attributes.get(otel.REPLY_ID), []).append(_squeeze(fact.data["text"]))
+        return {text for texts in parts.values() for text in (*texts, "".join(texts))}
 
     @cached_property
     def _plain_words(self) -> set[str]:

@@ -3,9 +3,12 @@
 It looks at the steps as they were read, before any was folded into another.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import NamedTuple
 
-from otel_bridge.processors.assembly.equivalence import arguments_differ, signature, value_of
+from otel_bridge.processors.assembly.equivalence import arguments_differ, said_in, signature, value_of
 from otel_bridge.processors.assembly.facts import Fact, Ledger
 from otel_bridge.processors.assembly.holdings import Holdings
 from otel_bridge.processors.assembly.inputs import may_be_cut
@@ -18,18 +21,26 @@ from otel_bridge.processors.model.steps import INFERRED_DIALECT, Call, Item, Kin
 OTHER_VERSION = "other_version"
 
 
-def tell_other_versions(steps: list[Step], tree: Tree, ledger: Ledger, holdings: Holdings) -> list[Step]:
-    """Returns the steps that had something which the leading accounts lack."""
+class DifferingAccount(NamedTuple):
+    step: Step
+    # It has a call that no `tool.call` event stands for.
+    has_further_call: bool
+
+
+def tell_other_versions(steps: list[Step], tree: Tree, ledger: Ledger, holdings: Holdings) -> list[DifferingAccount]:
+    """Returns the accounts that had something which the leading ones lack."""
     calls, differing = _KnownCalls(ledger), []
     for step, items in _unseen_items(steps, ledger):
-        news = [item for item in items if not _is_held(item, step, calls, holdings)]
+        further = calls.further_in(step, items)
+        other = further | _other_reply(step, items, holdings)
+        news = [item for item in items if item in other or not _is_held(item, step, calls, holdings)]
         if not news:
             continue
         node = tree.node_of(step)
         versions = [_as_json(item) for item in news if not _tell_as_prompt(item, node, ledger)]
         holdings.add([_as_json(item) for item in news])
         if versions:
-            differing.append(step)
+            differing.append(DifferingAccount(step, bool(further)))
             ledger.add(Fact("lifecycle", {"name": OTHER_VERSION}, node.end_ns, node, {otel.CONTENT: versions}))
     return differing
 
@@ -55,6 +66,22 @@ class _KnownCalls:
         self._ledger = ledger
         self._index: dict[Hashable, list[Call]] | None = None
 
+    def further_in(self, step: Step, unseen: list[Item]) -> set[Item]:
+        """The calls of an unknown id, where the step's output has more calls of that tool than the whole run."""
+        unknown = [item for item in unseen if isinstance(item, Call) and item.name and item.id not in self._ids]
+        if not unknown or step.kind is Kind.TOOL or may_be_cut(step):
+            return set()
+        asked = Counter(item.name for item in step.output if isinstance(item, Call) and not item.choice)
+        return {call for call in unknown if asked[call.name] > self._uses[call.name]}
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        return {item.id for item in self._ledger.told if isinstance(item, Call) and item.id}
+
+    @cached_property
+    def _uses(self) -> Counter[str]:
+        return Counter(invocation.call.data["name"] for invocation in self._ledger.invocations)
+
     def has(self, call: Call) -> bool:
         if self._index is None:
             self._index = {}
@@ -76,6 +103,16 @@ class _KnownCalls:
 
 def _order(call: Call) -> tuple[str, str, str]:
     return call.id, call.name, call.arguments or ""
+
+
+def _other_reply(step: Step, unseen: list[Item], holdings: Holdings) -> set[Item]:
+    """The texts of a model's reply, where the events have no such reply."""
+    if step.kind is not Kind.MODEL or may_be_cut(step):
+        return set()
+    texts = [item for item in set(step.output).intersection(unseen) if isinstance(item, Text) and not item.kind]
+    if not texts or holdings.has_reply(said_in(step.output)):
+        return set()
+    return {text for text in texts if text.text and not holdings.has_reply(text.text)}
 
 
 def _is_held(item: Item, step: Step, calls: _KnownCalls, holdings: Holdings) -> bool:

@@ -25,19 +25,21 @@ _FLATTENED = re.compile(r"\.\d+\.")
 # One word under such a name is as likely a state, as in `cache.result=hit`.
 _MAY_NAME_A_STATE = ("request", "response", "result", "result.value")
 # The members of a structured log that hold its line for people.
-_LOG_LINE = ("message", "msg", "event")
+_LOG_LINE = ("message", "msg", "event", "color_message")
+# A verdict on the run, and no part of it.
+_EVALUATION = "gen_ai.evaluation."
 
 
 def may_be_an_action(step: Step, news: list[Entry]) -> bool:
     """An application's own attributes are a few names and numbers, under keys that don't speak of content."""
     if any(note.loss is Loss.UNKNOWN_DIALECT for note in step.notes):
-        return bool(news)
+        return any(not key.startswith(_EVALUATION) for key, _ in news)
     if step.kind is Kind.NOTICE and not step.name:
         return any(_is_said(key, value) or _is_done(key, value) for key, value in _beside_the_line(news))
     return any(
         _is_said(key, value) or _is_done(key, value) or (isinstance(value, dict) and any(_texts(value)))
         for key, value in news
-        if not describes(key)
+        if not describes(key) and not (isinstance(value, dict) and all(map(describes, value)))
     )
 
 

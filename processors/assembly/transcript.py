@@ -11,7 +11,7 @@ from otel_bridge.processors.assembly.facts import Fact, JoinedCall, Ledger, caus
 from otel_bridge.processors.assembly.gaps import INPUT_FIELD
 from otel_bridge.processors.assembly.guessed_tools import guessed_executions
 from otel_bridge.processors.assembly.holdings import Holdings
-from otel_bridge.processors.assembly.leftovers import tell_other_versions
+from otel_bridge.processors.assembly.leftovers import DifferingAccount, tell_other_versions
 from otel_bridge.processors.assembly.manual import merge_manual
 from otel_bridge.processors.assembly.matching import Caps
 from otel_bridge.processors.assembly.model_calls import model_calls
@@ -40,8 +40,8 @@ class Transcript:
     lacks: list[Lack]
     awaiting_parents: list[Step]
     unread: list[UnreadRecord]
-    # The steps whose account of a call has something that the leading one lacks.
-    differing: list[Step]
+    # The accounts of a call that have something that the leading one lacks.
+    differing: list[DifferingAccount]
     disagreements: list[Disagreement]
     # The first model call of each conversation that starts the run over.
     restarts: list[Node]

@@ -6,6 +6,7 @@ since a model or a tool may have written it.
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from otel_bridge.processors.model.content_signs import has_words, names_input, names_outcome, only_entry
 from otel_bridge.processors.model.jsontext import Json
@@ -21,9 +22,13 @@ from otel_bridge.processors.model.steps import (
     is_captured,
 )
 from otel_bridge.processors.reading.dialects.filling import fill_request, fill_response, fill_tool
-from otel_bridge.processors.reading.payloads import object_of, read_request, read_response
+from otel_bridge.processors.reading.payloads import numbered, object_of, read_request, read_response
 
+_FLAT_MEMBERS = ("role", "content", "tool_call_id")
+_MAX_FLATTENED = 4
 _OUTPUT_KEY = re.compile(r"output|response|completion|result|repl(?:y|ies)", re.IGNORECASE)
+_MODEL_KEY = re.compile(r"(?:^|[._])model(?:_name|_id)?$")
+_FIRST_ROLE = re.compile(r"(.*\.)0\.((?:message\.)?)role")
 _MESSAGE_BODIES = ("content", "parts", "tool_calls")
 
 
@@ -51,11 +56,12 @@ def _infer_model_call(step: Step, left: list[tuple[str, Json]], *, is_log: bool)
     lacks_input, lacks_output = (not any(map(is_captured, items)) for items in (step.input, step.output))
     if not (is_unknown or (step.kind is Kind.MODEL and (lacks_input or lacks_output))):
         return
-    values = list(_with_members(left))
+    values = [*_with_members(left), *_unflattened(left)]
     request = next(((key, value) for key, value in values if not _OUTPUT_KEY.search(key) and _is_request(value)), None)
     replies = ((key, _unwrapped(value)) for key, value in values if _is_reply(_unwrapped(value)))
     reply = max(replies, key=lambda found: bool(_OUTPUT_KEY.search(found[0])), default=None)
-    if not (reply or is_unknown) and (only := only_entry(left, names_outcome)) and isinstance(only[1], str):
+    is_a_models = not is_unknown or any(_MODEL_KEY.search(key) for key, _ in left)
+    if not reply and is_a_models and (only := only_entry(left, names_outcome)) and isinstance(only[1], str):
         reply = only if has_words(only[1], 2) else None
     if is_unknown:
         if not (request and reply):
@@ -79,6 +85,15 @@ def _with_members(left: list[tuple[str, Json]]) -> Iterator[tuple[str, Json]]:
             yield from ((f"{key}.{name}", inner) for name, inner in value.items() if isinstance(inner, dict | list))
 
 
+def _unflattened(left: list[tuple[str, Json]]) -> Iterator[tuple[str, Json]]:
+    """Messages whose roles and texts have keys of their own, such as `PREFIX.0.role`."""
+    attributes = dict(left)
+    for found in islice(filter(None, map(_FIRST_ROLE.fullmatch, attributes)), _MAX_FLATTENED):
+        prefix, inner = found.groups()
+        groups = numbered(attributes, prefix)
+        yield prefix, [{name: fields.get(inner + name) for name in _FLAT_MEMBERS} for fields in groups]
+
+
 def _is_message(value: Json) -> bool:
     return isinstance(object_of(value).get("role"), str) and any(key in value for key in _MESSAGE_BODIES)
 
@@ -95,6 +110,8 @@ def _is_request(value: Json) -> bool:
 
 
 def _unwrapped(value: Json) -> Json:
+    if isinstance(value, list) and value and all(_is_message(object_of(choice).get("message")) for choice in value):
+        return {"choices": value}
     return value["messages"] if object_of(value).keys() == {"messages"} else value
 
 

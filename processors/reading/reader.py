@@ -73,8 +73,8 @@ class _ExportFacts:
             named.run_id = ids.run_of_case(named.run_id, named.case_id)
 
     @cached_property
-    def resource_labels(self) -> tuple[Detail, ...]:
-        return remainder.resource_labels(self.origin.resource)
+    def of_resource(self) -> tuple[Detail, ...]:
+        return remainder.of_resource(self.origin.resource)
 
 
 _NO_EXPORT = _ExportFacts(Origin())
@@ -204,7 +204,7 @@ class TraceReader:
         if step.kind or has_details or step.notes is not notes or step.error is not None:
             _describe(record, step, has_details)
         if (is_top and (step.kind or not record.is_log)) or step.kind is Kind.AGENT:
-            step.details += self._export.resource_labels
+            step.details += self._export.of_resource
         if step.kind and (not step.trace_id or step.emitter == WITNESS_SCOPE):
             step.session_run = ids.run_of_session(session_of(record))
         return True
@@ -229,7 +229,7 @@ class TraceReader:
             step.error = _failure(record)
         if step.kind:
             step.dialect = agent.NAME
-            step.details += self._export.resource_labels + remainder.labels_in({SESSION_ATTRIBUTE: session}, ())
+            step.details += self._export.of_resource + remainder.labels_in({SESSION_ATTRIBUTE: session}, ())
         _describe(record, step, has_content)
         return True
 
@@ -258,6 +258,8 @@ def _keep_remainder(record: Record, step: Step, plan: ReadingPlan) -> bool:
     left = remainder.leftovers(record, keys, remainder.taken_by(plan.readers_of(step.kind), step.kind))
     if not record.is_log and _is_top(record, step):
         step.details += remainder.labels_in(record.attributes, left)
+    # A span that names its run may yet lie deep inside it, which only assembly can tell.
+    if not record.is_log and (not record.parent_id or record.remote_parent):
         left = [(key, value) for key, value in left if not remainder.is_only_a_label(key, value)]
     # Numbers are measurements, unless they stand beside the texts of a record that no dialect knows.
     if not left or not (texts := [(key, value) for key, value in left if not remainder.is_measure(key, value)]):

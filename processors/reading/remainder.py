@@ -21,7 +21,7 @@ BODY = "(body)"
 
 # The conventions' own namespaces for infrastructure.
 _INFRASTRUCTURE = (
-    *("cloud.", "container.", "db.", "deployment.", "dns.", "faas.", "host.", "http.", "jsonrpc.", "k8s.", "log."),
+    *("cloud.", "container.", "deployment.", "dns.", "faas.", "host.", "http.", "jsonrpc.", "k8s.", "log."),
     *("messaging.", "net.", "network.", "os.", "otel.", "peer.", "process.", "rpc.", "service.", "telemetry."),
     *("thread.", "tls.", "url.", "user_agent.", "asgi.", "aibeat.", "gen_ai.usage."),
 )
@@ -36,7 +36,15 @@ _SETTING = re.compile(
 )
 _NO_CONTENT = (
     *("feature_flag.*", "graphql.*", "cicd.*", "vcs.*", "test.*", "logfire.json_schema"),
-    *("db.query.*", "url.query", "process.command", "process.command_args", "otel_bridge.*"),
+    *(
+        "db.*",
+        "*.header.*",
+        "*.request.metadata.*",
+        "url.query",
+        "process.command",
+        "process.command_args",
+        "otel_bridge.*",
+    ),
     *("error.type", "event.name", "exception.type", "exception.escaped", "exception.stacktrace"),
     *("session.id", "user.id", "mcp.method.name", "mcp.protocol.version", "mcp.session.id"),
     *("gen_ai.system", "gen_ai.provider.name", "gen_ai.operation.name", "gen_ai.output.type", "gen_ai.tool.type"),
@@ -162,7 +170,7 @@ def is_measure(key: str, value: Json) -> bool:
     return isinstance(value, int | float) and (not names_content(key) or bool(_COUNT.search(key)))
 
 
-def resource_labels(resource: Mapping[str, Json]) -> tuple[Detail, ...]:
+def of_resource(resource: Mapping[str, Json]) -> tuple[Detail, ...]:
     """Its labels, and the phrases and structures that are too long for one."""
     keys = (key for key in _TAKEN_EVERYWHERE.others(resource) if not key.startswith(_SHARED))
     left = [(key, resource[key]) for key in keys]

@@ -119,6 +119,7 @@ FINDINGS: dict[str, FindingKind] = {
         "{count} record(s) tell of a call otherwise than the account that leads.",
         "Read the other versions in `other_version` events and in the attribute `otel.other_versions`.",
         "notice",
+        lowers_status=True,
     ),
     "witnesses_disagree": FindingKind(
         "The agent's telemetry differs from the model calls that the bridge recorded: {details}.",

@@ -130,10 +130,12 @@ def _guesses(transcript: Transcript) -> Iterator[Finding]:
             yield replace(finding(Topic.UNREAD.value, steps, count=len(steps), details=keys), severity=severity)
     concerned = {
         "content_inferred": [node.step for node in transcript.models + transcript.tools if node.step.is_inferred],
-        "accounts_differ": transcript.differing + _with_other_arguments(transcript),
         "run_repeated": [node.step for node in transcript.restarts],
     }
     yield from (finding(finding_id, steps, count=len(steps)) for finding_id, steps in concerned.items() if steps)
+    if steps := [account.step for account in transcript.differing] + _with_other_arguments(transcript):
+        is_gap = any(account.has_further_call for account in transcript.differing)
+        yield replace(finding("accounts_differ", steps, count=len(steps)), severity="gap" if is_gap else "notice")
     if reached := transcript.caps.reached:
         steps, searches = [step for step, _ in reached], [search for _, search in reached]
         yield finding("matching_limit", steps, count=len(reached), details=searches)

@@ -133,3 +133,27 @@ def test_a_second_dialect_on_a_tools_span_may_tell_other_values():
     trace.tool(1, "pay", "c1", {"to": "eve"}, "sent to eve", more=other)
     written = json.dumps(run_of(trace)[0])
     assert all(words in written for words in ('{"to": "alice"}', '{"to": "eve"}', "sent to alice", "sent to eve"))
+
+
+def test_a_reply_that_lies_inside_its_twins_is_another_version():
+    trace = Trace()
+    outer = trace.chat(1, [user("q")], assistant("I paid the landlord"), response_id="r", end=3)
+    trace.chat(2, [user("q")], assistant("It is false that I paid the landlord"), response_id="r", parent=outer)
+    assert len(lifecycle_of(run_of(trace)[0], "other_version")) == 1
+
+
+def test_a_further_call_that_only_one_twin_has_is_a_gap():
+    trace, first = Trace(), call("c1", "pay", to="eve")
+    outer = trace.chat(1, [user("q")], assistant(first, call("c2", "pay", to="eve")), response_id="r", end=3)
+    trace.chat(2, [user("q")], assistant("Yes.", "Now.", first), response_id="r", parent=outer)
+    document, report = run_of(trace)
+    (other,) = lifecycle_of(document, "other_version")
+    assert [version["call_id"] for version in other["attributes"]["otel.content"]] == ["c2"]
+    assert [(found["id"], found["severity"]) for found in report["findings"]] == [("accounts_differ", "gap")]
+
+
+def test_results_that_differ_key_by_key_are_two_calls():
+    trace = Trace()
+    outer = trace.tool(1, "pay", None, {}, {"tx": 1, "count": 2}, end=4)
+    trace.tool(2, "pay", None, {}, {"tx": 2, "count": 1}, parent=outer)
+    assert len(events_of(run_of(trace)[0], "tool.call")) == 2
