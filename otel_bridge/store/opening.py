@@ -24,6 +24,10 @@ def open_database(location: Location, resources: ExitStack, *, read_only: bool) 
             return database, key
         if not read_only:
             return database, _bring_up_to_date(database)
+        if isinstance(database, Sqlite) and database.had_log:
+            # The earlier release may be running, and could not go on with a migrated store.
+            database.back_up((copy := _temporary_folder(resources)) / FILE_NAME)
+            return open_database(copy, resources, read_only=False)
         with ExitStack() as briefly:
             _, key = open_database(location, briefly, read_only=False)
         return database, key
@@ -62,13 +66,18 @@ def _bring_up_to_date(database: Database) -> bytes:
     return bytes(key)
 
 
+def _temporary_folder(resources: ExitStack) -> Path:
+    import tempfile
+
+    return Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="otel-bridge-")))
+
+
 def _private_copy(folder: Path, resources: ExitStack) -> Path:
     import shutil
-    import tempfile
 
     if not (folder / FILE_NAME).is_file():
         raise StoreError(f"there is no store in {folder}")
-    copy = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="otel-bridge-")))
+    copy = _temporary_folder(resources)
     for name in (FILE_NAME, f"{FILE_NAME}-wal"):
         if (folder / name).exists():
             shutil.copyfile(folder / name, copy / name)

@@ -78,3 +78,12 @@ def test_a_released_store_keeps_its_runs_ids_secrets_and_outbox(released):
         store_exports(store, with_call("run-live", f"again {PASSWORD}").exports() + with_call("run-new").exports())
         assert b"again [redacted:" in store.document("run-live")
         assert store.retain(None, 1) == 5 and listed(store) == ["run-running"]
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+def test_reading_leaves_a_store_as_it_is_while_the_earlier_release_has_it_open(released):
+    with closing(sqlite3.connect(released / "evidence.db")) as earlier:
+        before = list(earlier.iterdump())
+        with Store(released, read_only=True) as store:
+            assert len(listed(store)) == 5
+        assert list(earlier.iterdump()) == before
