@@ -85,7 +85,19 @@ def join_witnesses(witnessed: list[Node], told: list[Node], caps: Caps) -> list[
         beyond = (single[at] for at in (place - MAX_CANDIDATES - 1, place + MAX_CANDIDATES) if 0 <= at < len(single))
         if any(_gap_ns(seen, node) <= 0 for node in beyond):
             caps.note(seen.step, "the agent's account of a recorded model call")
+    _place_failed_tries(witnessed, calls)
     return calls + witnessed
+
+
+def _place_failed_tries(untold: list[Node], calls: list[Node]) -> None:
+    """A try that the telemetry leaves out was made by the agent whose span covers it and has the same input."""
+    if not (failed := [seen for seen in untold if seen.step.error is not None]):
+        return
+    by_input = {node.step.input: node for node in calls if node.told}
+    for seen in failed:
+        if (node := by_input.get(seen.step.input)) and node.told and node.told.start_ns <= seen.end_ns <= node.end_ns:
+            seen.parent, seen.agent_span, seen.tool_span = node.parent, node.agent_span, node.tool_span
+            seen.agent = node.agent
 
 
 def _place_among(nodes: list[Node], seen: Node) -> int:

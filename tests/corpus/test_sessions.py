@@ -228,3 +228,16 @@ def test_any_emitters_logs_with_no_trace_have_a_run_for_each_session():
         "run-b2",
         "run-untraced",
     ]
+
+
+def test_a_recorded_try_that_failed_inside_the_agents_span_repeats_no_prompt():
+    records = records_of("qwen-code")
+    span = next(record for record in records if record.name == "qwen-code.llm_request")
+    asked = {key: span.attributes[key] for key in ("session.id", "gen_ai.operation.name", "gen_ai.input.messages")}
+    answered = asked | {key: span.attributes[key] for key in ("gen_ai.output.messages", "gen_ai.response.id")}
+    start, origin = span.start_ns, Origin(WITNESS_SCOPE)
+    tries = [
+        Record("ab" * 16, "01" * 8, "", "chat", start + 1, start + 2, asked, origin, error="HTTP 500"),
+        Record("ab" * 16, "02" * 8, "", "chat", start + 3, span.end_ns, answered, origin),
+    ]
+    assert markers_told(only_run(records, tries)) == WHOLE

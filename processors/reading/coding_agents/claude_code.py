@@ -9,6 +9,7 @@ from otel_bridge.processors.model.jsontext import Json, decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Call, Item, Kind, PieceOf, Step
 from otel_bridge.processors.reading.coding_agents.pieces import (
+    BOOKKEEPING,
     add_decision,
     as_piece,
     as_prompt,
@@ -44,7 +45,7 @@ READS = {
     Kind.MODEL: (*genai.READS[Kind.MODEL], _NEW_CONTEXT, _REPLY, "system_reminders", "user_system_prompt", "tools"),
     Kind.TOOL: ("tool_input", "full_command", "file_path", _NEW_CONTEXT, f"{_OUTPUT_EVENT}/*"),
 }
-NO_CONTENT = ("error", "tool", "system_prompt_preview")
+NO_CONTENT = (*BOOKKEEPING, "anthropic.*", "cost_*", "query_source*", "error", "tool", "system_prompt_preview")
 
 _CUT = re.compile(r"\s*\[TRUNCATED - Content exceeds \w+ limit\]$")
 # How a long string ends in a tool's input.

@@ -8,6 +8,7 @@ from otel_bridge.processors.model.ids import run_of_session
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Call, Kind, Loss, PieceOf, Step
 from otel_bridge.processors.reading.coding_agents.pieces import (
+    BOOKKEEPING,
     add_decision,
     as_piece,
     as_prompt,
@@ -27,7 +28,7 @@ MARKERS: frozenset[str] = frozenset()
 STORED_BY_TRACE = KEEPS_BARE_SPANS = False
 READS = {Kind.FRAGMENT: ("prompt", "arguments", "output", "response")}
 # What one agent tells another, in `content`, is also in the call that sends it.
-NO_CONTENT = ("content", "*error.message", "target", "*_ns", "*/code.*")
+NO_CONTENT = (*BOOKKEEPING, "originator", "slug", "content", "*error.message", "target", "*_ns", "*/code.*")
 
 _SESSION, _RESULT, _MAIN_AGENT = "conversation.id", "codex.tool_result", "/root"
 _CUT = re.compile(r"\s*\[\.\.\. telemetry preview truncated \.\.\.\]\s*$")

@@ -6,6 +6,7 @@ from otel_bridge.processors.model.jsontext import decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Call, Outcome, PieceOf, Step
 from otel_bridge.processors.reading.coding_agents.pieces import (
+    BOOKKEEPING,
     as_piece,
     as_prompt,
     fill_outcome,
@@ -27,7 +28,7 @@ from otel_bridge.processors.reading.payloads import (
 )
 
 READ_KEYS = ("prompt", "request_text", "response_text", "function_args")
-NO_CONTENT = ("error", "error.message", "metadata", "exception/*", "gen_ai.tool.description")
+NO_CONTENT = (*BOOKKEEPING, "error", "error.message", "metadata", "exception/*", "gen_ai.tool.description")
 _REFUSALS = ("policy_violation", "execution_denied")
 
 

@@ -11,6 +11,11 @@ from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Call, Detail, Kind, Loss, Piece, PieceOf, Result, Step, Topic
 from otel_bridge.processors.reading.payloads import count_of, make_text, text_of
 
+# Keys that these agents put on most records. Nothing in them would be kept, and declaring them saves the look.
+BOOKKEEPING = (
+    *("*[._]id", "*[._]uuid", "*[._]ms", "*[._]length", "*[._]bytes", "*[._]tokens", "*[._]count", "*[._]type"),
+    *("event.*", "auth[._]*", "*.version", "*model", "success", "tool_name*"),
+)
 _DIGITS = re.compile(r"[0-9]{1,15}")
 # A mark that says "cut" is looked for only this near a text's end.
 _MARK_CHARS = 80
