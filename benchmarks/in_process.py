@@ -1,6 +1,6 @@
 """What evidence costs in the agent's own process, beside the SDK alone and the SDK's own OTLP export.
 
-    python benchmarks/in_process.py [--profile typical] [--runs 100] [--rounds 9]
+    python -m benchmarks.in_process [--profile typical] [--runs 100] [--rounds 9]
 
 Times are CPU time for each span, the median of rounds that take turns, so other work on the machine matters little.
 The exporter sends to a process that discards what it gets, whose CPU is not counted.
@@ -15,12 +15,12 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import NamedTuple
 
-import workload
 from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+from benchmarks import workload
 from otel_bridge import EvidenceCollector
 from otel_bridge.adapters.otel import OTelGenAISpanProcessor, RedactingSpanExporter
 from otel_bridge.otlp import Export, decode
