@@ -63,7 +63,8 @@ def read_routes(store: Store, token: str) -> list[Route]:
         run_id = request.path_params["run_id"]
         if request.scope["query_string"] and (seconds := query_of(request, EvidenceQuery).wait):
             return _found(await document_once_ended(store, run_id, seconds))
-        return _found(await in_thread(store.document, run_id))
+        # Handing over to a thread is much of what a small run costs.
+        return _found(store.quick_document(run_id) or await in_thread(store.document, run_id))
 
     async def report(request: Request) -> Response:
         return _found(await in_thread(store.report, request.path_params["run_id"]))

@@ -1,5 +1,6 @@
 """Compresses what is stored, with a checksum, so that damage is noticed."""
 
+import math
 import threading
 from collections.abc import Callable
 from typing import TypeVar
@@ -36,6 +37,15 @@ def decompress(blob: bytes) -> bytes:
     # Damage to the header can make it claim any size.
     except (zstandard.ZstdError, MemoryError, OverflowError, TypeError):
         raise DamagedRowError("a stored row is damaged") from None
+
+
+def content_size(blob: bytes) -> float:
+    """What its header says. Infinite if that is damaged."""
+    try:
+        size: int = zstandard.frame_content_size(blob)
+    except (zstandard.ZstdError, TypeError):
+        return math.inf
+    return size if size >= 0 else math.inf
 
 
 def decoded(blob: bytes, decode: Callable[[bytes], T]) -> T:

@@ -61,6 +61,8 @@ class Database(ABC):
     dialect: str
     # Whether writes exclude each other whatever they lock.
     has_one_writer: bool
+    # Whether a read needs neither the network nor its turn.
+    reads_at_once = False
 
     @abstractmethod
     def read(self, *, snapshot: bool = True) -> AbstractContextManager[SqlConnection]:

@@ -63,6 +63,14 @@ class EvidenceReader:
         run = _in_place_of(found.seal, stored) if found.seal else stored.assemble()
         return run.encoded_document() if run else None
 
+    def quick_document(self, run_id: str) -> bytes | None:
+        if not self._database.reads_at_once:
+            return None
+        with self._database.read() as connection:
+            head = self._loader.head(connection, as_run_id(run_id), most_secrets=0)
+            stored = self._loader.load_if_small(connection, head) if head and head.state is State.LIVE else None
+        return run.encoded_document() if stored and (run := stored.assemble()) else None
+
     def evidence(self, run_id: str) -> DocumentAndReport | None:
         with self._database.read() as connection:
             if not (found := self._find(connection, run_id)):

@@ -1,5 +1,6 @@
 """Loads a run's steps and assembles them. What is loaded shows no copy of a secret whose sweep is still to come."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ from otel_bridge.processors.model.attribution import default_run
 from otel_bridge.processors.model.contract import CONTRACT_LIMITS, Limits
 from otel_bridge.processors.model.steps import Loss, Note, Step, notice
 from otel_bridge.redaction import Sweeper
+from otel_bridge.store.blobs import content_size
 from otel_bridge.store.chunks import Unpacker
 from otel_bridge.store.database import Row, SqlConnection
 from otel_bridge.store.learned import Knowledge, Learned
@@ -20,6 +22,10 @@ from otel_bridge.store.tables import State
 _HEAD = f"SELECT state, first_arrival_ms, {SCOPE_COLUMNS} FROM runs JOIN scopes ON scopes.id = scope WHERE run_id = ?"
 _CHUNKS = "SELECT chunks.trace, id, length(digests), body FROM chunks"
 _OF_RUN = f"{_CHUNKS} JOIN links ON links.trace = chunks.trace WHERE run_id = ?"
+_OF_SMALL_RUN = """SELECT chunks.trace, id, length(digests), CASE WHEN length(body) <= ? THEN body END FROM chunks
+    JOIN links ON links.trace = chunks.trace WHERE run_id = ? LIMIT ?"""
+# Such a run takes a few milliseconds to assemble.
+_SMALL_CHUNKS, _SMALL_BYTES = 16, 24 << 10
 # A scope with more members may hold a trace that many runs share.
 _FEW_MEMBERS = 8
 # In stored bytes. Unpacked, they take about ten times as much.
@@ -125,19 +131,28 @@ class Loader:
         self._learned = learned
         self._shared: Recent[tuple[StoredScope, StoredTrace]] = Recent(_REMEMBERED_BYTES)
 
-    def head(self, connection: SqlConnection, run_id: str) -> Head | None:
-        """None for a run that is unknown or deleted. `connection` must be a snapshot."""
+    def head(self, connection: SqlConnection, run_id: str, *, most_secrets: float = math.inf) -> Head | None:
+        """None for a run that is unknown or deleted, or has more secrets. `connection` must be a snapshot."""
         if not (row := connection.row(_HEAD, run_id)) or row[0] == State.DELETED.value:
             return None
-        scope = StoredScope(*row[2:])
+        if (scope := StoredScope(*row[2:])).secrets > most_secrets:
+            return None
         knowledge, pending = self._learned.of(connection, scope), self._learned.pending(connection, scope)
         return Head(run_id, State(row[0]), row[1], scope, knowledge, pending)
 
     def load(self, connection: SqlConnection, head: Head) -> StoredRun:
         if head.scope.members <= _FEW_MEMBERS or head.pending:
-            traces = self._unpacked(connection.rows(_OF_RUN, head.run_id), head.pending)
-        else:
-            traces = self._with_remembered(connection, head)
+            return self._run_of(connection, head, self._unpacked(connection.rows(_OF_RUN, head.run_id), head.pending))
+        return self._run_of(connection, head, self._with_remembered(connection, head))
+
+    def load_if_small(self, connection: SqlConnection, head: Head) -> StoredRun | None:
+        rows = connection.rows(_OF_SMALL_RUN, _SMALL_BYTES, head.run_id, _SMALL_CHUNKS + 1)
+        if len(rows) > _SMALL_CHUNKS or sum(content_size(row[3] or b"") for row in rows) > _SMALL_BYTES:
+            return None
+        return self._run_of(connection, head, self._unpacked(rows, head.pending))
+
+    @staticmethod
+    def _run_of(connection: SqlConnection, head: Head, traces: list[StoredTrace]) -> StoredRun:
         damaged = sum(trace.unpacker.damaged for trace in traces if _is_hurt_by(connection, head.run_id, trace))
         return StoredRun(head, traces, damaged)
 

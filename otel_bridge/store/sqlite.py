@@ -56,6 +56,7 @@ class Sqlite(Database):
     def __init__(self, folder: Path | None, *, read_only: bool = False) -> None:
         """None is for a database in memory, which lives in its one connection."""
         self._path, self._read_only = folder and folder.absolute() / FILE_NAME, read_only
+        self.reads_at_once = folder is not None
         self._idle: list[_SqliteConnection] = []
         self._is_closed = False
         self._alone = nullcontext() if folder else threading.RLock()

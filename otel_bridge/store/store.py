@@ -178,6 +178,10 @@ class Store:
         """The evidence document, as JSON."""
         return self._reader.document(run_id)
 
+    def quick_document(self, run_id: str) -> bytes | None:
+        """As `document`, but None too where that might take over a few milliseconds. An event loop may call it."""
+        return self._reader.quick_document(run_id)
+
     def report(self, run_id: str) -> dict[str, Json] | None:
         return found[1] if (found := self.read(run_id)) else None
 

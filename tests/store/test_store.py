@@ -9,7 +9,7 @@ from otel_bridge.questions.run_filter import RunFilter
 from otel_bridge.store import Store, StoreError
 from otel_bridge.store.retention import stored_bytes
 from otel_bridge.store.scoping import now_ms
-from tests.store.runs import batches_of, count, listed, with_call
+from tests.store.runs import batches_of, count, in_url, listed, with_call
 from tests.support import corpus
 from tests.support.disk import everything_stored
 from tests.support.evidence import converted, finding_ids, store_exports, story
@@ -220,3 +220,12 @@ def test_a_sign_out_holds_on_every_replica_until_it_would_have_expired(store, lo
 def test_a_malformed_url_is_refused_without_quoting_it(url):
     with pytest.raises(StoreError, match="must be postgresql://USER"):
         Store(url)
+
+
+def test_a_quick_document_is_the_usual_one_and_is_only_given_for_a_small_run(store):
+    outputs = {"run-small": "ok", "run-large": "ok " * 100_000, "run-secret": in_url(fake_password())}
+    for run_id, output in outputs.items():
+        store_exports(store, with_call(run_id, output).exports())
+
+    quick = store.document("run-small") if store.database.dialect == "sqlite" else None
+    assert [store.quick_document(run_id) for run_id in (*outputs, "run-unknown")] == [quick, None, None, None]
