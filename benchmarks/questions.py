@@ -13,7 +13,8 @@ import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -108,22 +109,43 @@ def copied(rows, batch):
     return tables
 
 
-def timed(work, repeats):
-    """The median wall and CPU time, in seconds. PostgreSQL's own CPU time is not in it."""
-    times = []
+def cpu_seconds(server):
+    """Of this process, and of all of a PostgreSQL server's."""
+    seconds = time.process_time()
+    for process in [server, *server.children()] if server else []:
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(process.cpu_times()[:4])
+    return seconds
+
+
+def timed(work, repeats, server):
+    """The median wall time and the mean CPU time, in seconds."""
+    walls, cpu = [], cpu_seconds(server)
     for _ in range(repeats):
-        wall, cpu = time.perf_counter(), time.process_time()
+        began = time.perf_counter()
         work()
-        times.append((time.perf_counter() - wall, time.process_time() - cpu))
-    return [statistics.median(column) for column in zip(*times, strict=True)]
+        walls.append(time.perf_counter() - began)
+    return statistics.median(walls), (cpu_seconds(server) - cpu) / repeats
 
 
-def ask(location, filters):
-    """As GET /v1/runs?totals=true does, of a store that remembers no earlier answer."""
+def ask(store, filters):
+    """As GET /v1/runs?totals=true does."""
+    wanted = RunFilter(**filters)
+    store.list_runs(wanted)
+    return store.totals(wanted)
+
+
+def search(location, filters):
+    """With a store that remembers no earlier search."""
     with Store(location, read_only=True) as store:
-        wanted = RunFilter(**filters)
-        store.list_runs(wanted)
-        return store.totals(wanted)
+        return ask(store, filters)
+
+
+def server_of(store):
+    if store.database.dialect == "sqlite":
+        return None
+    with store.database.read() as connection:
+        return psutil.Process(connection.value("SELECT pg_backend_pid()")).parent()
 
 
 def exported_and_scanned(options):
@@ -138,16 +160,20 @@ def exported_and_scanned(options):
     return found, time.perf_counter() - began, cpu, memory / 1e6
 
 
-def measure(location, folder):
+def measure(store, location, folder):
     print(f"{'':32}{'matched':>8}{'unjudged':>9}{'wall ms':>9}{'CPU ms':>8}")
+    server = server_of(store)
     for name, filters in (QUESTIONS | SEARCHES).items():
-        totals = ask(location, filters)
-        wall, cpu = timed(lambda filters=filters: ask(location, filters), 3 if name in SEARCHES else 7)
+        work = partial(search, location, filters) if name in SEARCHES else partial(ask, store, filters)
+        totals = work()
+        wall, cpu = timed(work, 2 if name in SEARCHES else 11, server)
         print(f"{name:32}{totals.matched:8,}{totals.unjudged:9,}{wall * 1000:9.0f}{cpu * 1000:8.0f}", flush=True)
     where = {"data_dir": str(location)} if isinstance(location, Path) else {"database_url": location}
     (config := folder / "config.yaml").write_text(json.dumps({"exporters": {"evidence": where}}))
     for name, options in {"10,000 runs": ["--run", "batch-00"], "all runs": []}.items():
+        before = cpu_seconds(server)
         found, wall, cpu, memory = exported_and_scanned(["--config", str(config), *options])
+        cpu += cpu_seconds(server) - before
         print(f"{'export and scan, ' + name:32}{found:8,}{'':9}{wall * 1000:9.0f}{cpu * 1000:8.0f}  {memory:.0f} MB")
 
 
@@ -165,4 +191,4 @@ if __name__ == "__main__":
         with Store(place) as filled:
             if not filled.list_runs(limit=1).runs:
                 fill(filled, arguments.runs)
-        measure(place, scratch)
+            measure(filled, place, scratch)

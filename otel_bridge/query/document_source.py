@@ -13,6 +13,7 @@ from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.query.document_report import report_of
 from otel_bridge.query.sources import Object, ScannedSource
 from otel_bridge.questions.run_evidence import Evidence
+from otel_bridge.questions.run_filter import RunFilter
 from otel_bridge.questions.summary import Summary, summarise
 from otel_bridge.store.blobs import compress, decompress
 
@@ -62,6 +63,11 @@ class DocumentSource(ScannedSource):
         elif self._document(run_id) != document:
             return f"another document of {run_id} came before it, and is the one that is used"
         return ""
+
+    def summaries(self, wanted: RunFilter, page_size: int = 0) -> Iterator[Summary]:
+        if wanted.label_tests or wanted.emitter:
+            raise ValueError("Evidence documents have no labels or emitters. Ask the store that they came from.")
+        return super().summaries(wanted, page_size)
 
     def _summaries(self) -> Iterable[Summary]:
         summaries = (summary for summary, _ in self._runs.values())

@@ -48,7 +48,8 @@ def texts_of(event: Event) -> Iterator[str]:
         if key not in _NO_CONTENT and (key != "name" or event["type"] != "lifecycle"):
             yield from _leaves(value)
     for key in _VERSIONS:
-        yield from _leaves(data["attributes"].get(key))
+        if key in data["attributes"]:
+            yield from _leaves(data["attributes"][key])
 
 
 def unmasked_texts_of(event: Event) -> Iterator[str]:

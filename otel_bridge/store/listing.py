@@ -71,8 +71,11 @@ class Page:
 class Listing:
     """Thread-safe."""
 
-    def __init__(self, database: Database, key: bytes, evidence_of: Callable[[str], Evidence | None]) -> None:
+    def __init__(
+        self, database: Database, key: bytes, evidence_of: Callable[[str], Evidence | None], *, read_only: bool
+    ) -> None:
         self._database, self._key, self._evidence_of = database, key, evidence_of
+        self._read_only = read_only
         # A list and its totals ask about the same runs, and the inspector asks again every few seconds.
         self._unsaved: Recent[tuple[Listed | None]] = Recent(_REMEMBERED)
         self._sightings: Recent[Sightings] = Recent(_REMEMBERED)
@@ -101,10 +104,11 @@ class Listing:
     ) -> tuple[list[tuple[RunVersion, Listed]], int]:
         """The next runs that may match, and the id that they reach down to: 0 if there are no more."""
         condition, parameters = narrowing(wanted)
-        source = "bits FROM facets JOIN sketches USING (id)" if may_hold else "NULL FROM facets"
+        # With a join, PostgreSQL would go through all the newer sketches again for each batch.
+        bits = "(SELECT bits FROM sketches WHERE sketches.id = facets.id)" if may_hold else "NULL"
         limit = _SKETCHES_AT_ONCE if may_hold else at_once
         with self._database.read() as connection:
-            query = f"SELECT id, {source} WHERE id < ? AND {condition} ORDER BY id DESC LIMIT ?"
+            query = f"SELECT id, {bits} FROM facets WHERE id < ? AND {condition} ORDER BY id DESC LIMIT ?"
             rows = connection.rows(query, before, *parameters, limit)
             floor = rows[-1][0] if len(rows) == limit else 0
             stale = _stale_runs(connection, floor, before, at_once)
@@ -197,7 +201,7 @@ class Listing:
 
     def _made(self, run: RunVersion) -> Listed | None:
         evidence = self._evidence_of(run.run_id)
-        return listed_of(evidence, run.first_arrival_ms) if evidence else None
+        return listed_of(evidence, run.first_arrival_ms, with_sketch=not self._read_only) if evidence else None
 
     def _save(self, made: dict[RunVersion, Listed | None], scope_ids: list[int]) -> None:
         with self._database.write(_SAVE_WAIT_SECONDS) as connection:

@@ -31,9 +31,9 @@ def sketch_of(events: list[Event]) -> bytes:
     texts = {text for event in events for text in (*unmasked_texts_of(event), *secrets_in(event))}
     grams = _grams("".join(form for text in texts for form in _readings(text)))
     size = next((size for size in _SIZES if size >= _BITS_FOR_A_GRAM * len(grams)), _SIZES[-1])
-    digits = bytearray(b"0" * size)
+    digits, one = bytearray(b"0" * size), ord("1")
     for gram in grams:
-        digits[gram % size] = ord("1")
+        digits[gram % size] = one
     return int(digits[::-1], 2).to_bytes(_bytes_for(size), "little")
 
 
@@ -55,7 +55,7 @@ class SketchTest:
         return False
 
     def _places_in(self, length: int) -> list[list[tuple[int, int]]]:
-        """The bits of each form. A sketch of no known size is damaged, and rules nothing out."""
+        """The bits of each form. A sketch of no known size rules nothing out."""
         size = next((size for size in _SIZES if _bytes_for(size) == length), None)
         places = [[(gram % size >> 3, 1 << gram % size % 8) for gram in form] for form in self._forms] if size else [[]]
         return self._places.setdefault(length, places)

@@ -66,7 +66,7 @@ class Store:
             database, self._learned = self.database, Learned(self.key)
             self.outbox, self.sign_outs = Outbox(database, self._learned), SignOuts(database)
             self._writer, self._reader = Writer(database, self._learned), EvidenceReader(database, self._learned)
-            self._listing = Listing(database, self.key, self._evidence_to_list)
+            self._listing = Listing(database, self.key, self._evidence_to_list, read_only=read_only)
             self._tidier, self._watcher = Tidier(database, self._learned), Watcher(database)
             resources.callback(self._tidier.close)
             resources.callback(self._watcher.close)
@@ -158,9 +158,6 @@ class Store:
 
     def version(self, run_id: str) -> int:
         return self.standing(run_id)[1]
-
-    def is_deleted(self, run_id: str) -> bool:
-        return self.standing(run_id)[0] is State.DELETED
 
     def watching(self, run_id: str, on_change: OnChange) -> AbstractContextManager[None]:
         """Within the block, `on_change` is called when any process changes the run: on another thread."""

@@ -38,9 +38,10 @@ class RunVersion(NamedTuple):
 RUN_VERSIONS = f"SELECT id, run_id, first_arrival_ms, {VERSION} FROM runs WHERE state != 'deleted'"
 
 
-def listed_of(evidence: Evidence, first_arrival_ms: int) -> Listed:
+def listed_of(evidence: Evidence, first_arrival_ms: int, *, with_sketch: bool = True) -> Listed:
+    """A sketch is only worth making if it can be kept. An empty one rules nothing out."""
     summary = summarise(evidence) | {"received_at": timestamp(first_arrival_ms * 1_000_000)}
-    return Listed(summary, sketch_of(evidence.events))
+    return Listed(summary, sketch_of(evidence.events) if with_sketch else b"")
 
 
 def save_summaries(connection: SqlConnection, made: Mapping[RunVersion, Listed | None]) -> None:

@@ -42,6 +42,8 @@ def test_every_command_reads_a_folder_from_the_file_exporter(tmp_path):
         (folder / f"{document['run_id']}.json").write_text(json.dumps(document) + "\n")
     assert ids(folder, "--flag", "secret_sent") == ["run-leak"]
     assert json.loads(invoke("export", folder, "--flag", "gap").stdout) == BLIND
+    assert "no labels" in invoke("runs", folder, "--label", "suite=a").stderr
+    assert len(ids(folder, "--label", "model=scripted")) == 2
     assert "send_email" in invoke("show", folder / "run-leak.json").stdout
     done = invoke("report", "run-blind", folder, "--require", "no-gaps", "--html", tmp_path / "run.html")
     assert done.exit_code == 1 and "content_not_captured" in done.stdout and "document alone" in done.stdout

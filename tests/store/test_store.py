@@ -136,7 +136,7 @@ def test_a_late_record_revives_no_deleted_run_and_is_not_kept(store, location, n
     trace.tool(2, "pay", "c2", {}, "came too late")
     store_exports(store, with_call("run-1", "came too late").exports() if names_the_run else [])
     store_exports(store, [("traces", traces_body([span for span in trace.spans if "pay" in span[1].name]))])
-    assert (store.read("run-1"), listed(store), store.is_deleted("run-1")) == (None, [], True)
+    assert (store.read("run-1"), listed(store), store.standing("run-1")[0]) == (None, [], "deleted")
     assert b"too late" not in everything_stored(store, location)
     assert (listed(store), store.retain(None, 1)) == ([], 0)
 
