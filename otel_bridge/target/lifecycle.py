@@ -20,7 +20,8 @@ from otel_bridge.processors.model.jsontext import Json, load, valid_text
 from otel_bridge.processors.model.steps import Kind, Loss, Step, notice
 from otel_bridge.redaction import Redactor
 from otel_bridge.store import Store
-from otel_bridge.store.waiting import AgentCall, Ending, WaitLimits, is_open, wait_for_telemetry
+from otel_bridge.store.waiting import Ending, WaitLimits, wait_for_telemetry
+from otel_bridge.store.wholeness import AgentCall, is_open
 from otel_bridge.target.agents.environment import RunContext
 from otel_bridge.target.agents.interface import Agent, AgentFailedError
 from otel_bridge.target.protocol.invocation import Answer

@@ -12,7 +12,7 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from otel_bridge.store import waiting
+from otel_bridge.store import wholeness
 from tests.support.evidence import events_of, finding_ids, story
 from tests.support.server import wait_for
 from tests.support.telemetry import Trace, assistant, logs_body, traces_body, user
@@ -26,7 +26,7 @@ PATIENT = {"deadline": "60s", "batch_delay": "30s"}
 @pytest.fixture
 def any_clock(monkeypatch):
     """So that neither a slow machine nor a made-up time decides what ends a wait."""
-    monkeypatch.setattr(waiting, "_SLACK_NS", 10**20)
+    monkeypatch.setattr(wholeness, "_SLACK_NS", 10**20)
 
 
 @contextmanager
