@@ -12,10 +12,11 @@ import httpx
 
 from otel_bridge.config import load_config
 from otel_bridge.server.bridge import Bridge
-from otel_bridge.server.launch import private
 from otel_bridge.verification import Caller
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "node_agent"
+LISTENERS = ("receivers.otlp.protocols.grpc", "receivers.otlp.protocols.http", "exporters.evidence.api")
+FREE_PORTS = {f"{listener}.endpoint": "127.0.0.1:0" for listener in LISTENERS}
 TEXT = "Where is order 7?"
 
 
@@ -31,7 +32,7 @@ def milliseconds(call, count, at_once):
 
 def measure(label, variables, count, at_once):
     with tempfile.TemporaryDirectory() as folder:
-        config = private(load_config(None, {"exporters.evidence.data_dir": folder}))
+        config = load_config(None, {"exporters.evidence.data_dir": folder} | FREE_PORTS)
         config = config.model_copy(update={"target": load_config(EXAMPLE / "target.yaml").target})
         with Bridge(config).running() as bridge:
             environment = os.environ | variables | {"OTEL_EXPORTER_OTLP_ENDPOINT": bridge.addresses.otlp_http_url}
