@@ -11,7 +11,7 @@ import msgspec
 
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.query.document_report import report_of
-from otel_bridge.query.sources import Object, ScannedSource
+from otel_bridge.query.sources import Object, ScannedSource, no_evidence
 from otel_bridge.questions.run_evidence import Evidence
 from otel_bridge.questions.run_filter import RunFilter
 from otel_bridge.questions.summary import Summary, summarise
@@ -75,7 +75,7 @@ class DocumentSource(ScannedSource):
 
     def _document(self, run_id: str) -> Object:
         if run_id not in self._runs:
-            raise ValueError(f"There is no evidence of {run_id} in {self.name}.")
+            raise no_evidence(run_id, self)
         return msgspec.json.decode(decompress(self._runs[run_id][1]), type=dict[str, Json])
 
     def has(self, run_id: str) -> bool:

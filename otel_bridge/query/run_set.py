@@ -7,7 +7,7 @@ from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any
 
 from otel_bridge.processors.model.ids import as_run_id
-from otel_bridge.query.sources import Source, evidence_of
+from otel_bridge.query.sources import NoEvidenceError, Source, evidence_of
 from otel_bridge.questions.run_evidence import Evidence
 from otel_bridge.questions.run_filter import RunFilter, RunTotals
 from otel_bridge.questions.summary import Summary
@@ -29,7 +29,13 @@ class RunSet:
         return f"<RunSet of {' and '.join(source.name for source in self._sources)}>"
 
     def __iter__(self) -> Iterator[Evidence]:
-        return (evidence_of(source, summary["run_id"]) for source, summary in self._listed())
+        for source, summary in self._listed():
+            try:
+                evidence = evidence_of(source, summary["run_id"])
+            except NoEvidenceError:
+                # Retention goes on during a long export.
+                continue
+            yield evidence
 
     def __bool__(self) -> bool:
         raise TypeError("A run with a gap may match unseen. Ask for totals(), and look at `matched` and `unjudged`.")

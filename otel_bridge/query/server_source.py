@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 import msgspec
 
-from otel_bridge.query.sources import Object, Source
+from otel_bridge.query.sources import NoEvidenceError, Object, Source
 from otel_bridge.questions.run_filter import RunFilter, RunTotals
 from otel_bridge.questions.summary import Summary
 from otel_bridge.web import is_loopback
@@ -43,23 +43,23 @@ class ServerSource(Source):
         self._client.close()
 
     def summaries(self, wanted: RunFilter, page_size: int) -> Iterator[Summary]:
-        page = self._list(wanted, limit=page_size)
+        page = self._list(wanted, "runs", limit=page_size)
         yield from page["runs"]
         while page["next_cursor"] is not None:
-            page = self._list(wanted, limit=page_size, cursor=page["next_cursor"])
+            page = self._list(wanted, "runs", limit=page_size, cursor=page["next_cursor"])
             yield from page["runs"]
 
     def totals(self, wanted: RunFilter) -> RunTotals:
-        return RunTotals(**self._list(wanted, limit=1, totals=True)["totals"])
+        return RunTotals(**self._list(wanted, "totals", limit=1, totals=True)["totals"])
 
     def count_unjudged(self, wanted: RunFilter) -> int:
-        return int(self._list(wanted, limit=1).get("unjudged", 0)) if wanted.asks_about_content else 0
+        return int(self._list(wanted, "unjudged", limit=1)["unjudged"]) if wanted.asks_about_content else 0
 
-    def _list(self, wanted: RunFilter, **paging: int) -> Object:
+    def _list(self, wanted: RunFilter, key: str, **paging: int) -> Object:
         if wanted.sought:
             # An address may reach a log.
-            return self._answer(self.send("POST", "/v1/searches", json=wanted.given | paging), "runs")
-        return self._get("/v1/runs", "runs", wanted.given | paging)
+            return self._answer(self.send("POST", "/v1/searches", json=wanted.given | paging), key)
+        return self._get("/v1/runs", key, wanted.given | paging)
 
     def has(self, run_id: str) -> bool:
         """Reading it will tell, at no further cost."""
@@ -94,7 +94,8 @@ class ServerSource(Source):
         """Its body, which must have `key`."""
         path = response.url.path
         if response.status_code == 404:
-            raise ValueError(f"There is no {path} at {self.name}. Check the run's id, and that this is the API's port.")
+            advice = "Check the run's id, and that this is the API's port."
+            raise NoEvidenceError(f"There is no {path} at {self.name}. {advice}")
         if response.status_code != 200:
             raise ValueError(f"{self.name} answered {path} with status {response.status_code}.")
         try:
@@ -102,4 +103,4 @@ class ServerSource(Source):
                 return answer
         except msgspec.DecodeError:
             pass
-        raise ValueError(f"{self.name} does not answer {path} as otel-bridge does.")
+        raise ValueError(f"{self.name} does not answer {path} as this version of otel-bridge does.")

@@ -21,6 +21,10 @@ from otel_bridge.store.tables import State
 Object = dict[str, Json]
 
 
+class NoEvidenceError(ValueError):
+    """The source has no such run."""
+
+
 class Source(Protocol):
     """Its methods raise ValueError or StoreError, with a message for the user."""
 
@@ -72,20 +76,20 @@ class StoreSource(Source):
 
     def read(self, run_id: str) -> tuple[Object, Object]:
         if not (found := self._store.read(run_id)):
-            raise _no_evidence(run_id, self)
+            raise no_evidence(run_id, self)
         return found
 
     def events(self, run_id: str) -> list[Object]:
         if not (run := self._store.run(run_id)):
-            raise _no_evidence(run_id, self)
+            raise no_evidence(run_id, self)
         return run.events
 
     def fingerprints(self, value: str) -> Collection[str]:
         return fingerprints_under(self._store.key, value)
 
 
-def _no_evidence(run_id: str, source: Source) -> ValueError:
-    return ValueError(f"There is no evidence of {run_id} in {source.name}.")
+def no_evidence(run_id: str, source: Source) -> NoEvidenceError:
+    return NoEvidenceError(f"There is no evidence of {run_id} in {source.name}.")
 
 
 class ScannedSource(Source):
@@ -131,6 +135,8 @@ class FileSource(ScannedSource):
         return run_id in self._runs
 
     def read(self, run_id: str) -> tuple[Object, Object]:
+        if run_id not in self._runs:
+            raise no_evidence(run_id, self)
         return self._runs[run_id].document, self._runs[run_id].report
 
     def events(self, run_id: str) -> list[Object]:

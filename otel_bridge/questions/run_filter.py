@@ -150,7 +150,9 @@ class RunFilter:
     def plain_tests(self) -> Tests:
         """Those that any run can answer."""
         names = [_any_of(facet, getattr(self, name)) for name, facet in _PLAINLY_NAMED.items()]
-        names.append(_any_of("run_id", [form for run in self.run for form in (f"*{run}*", as_run_id(run))]))
+        names.append(
+            _any_of("run_id", [form for run in self.run for form in (f"*{run.strip(WILDCARD)}*", as_run_id(run))])
+        )
         names.append(_any_of("case_id", [form for case in self.case_id for form in (case, as_case_id(case))]))
         names += [label.test for label in _label_tests(self.label) if not label.key]
         flags = (flag for flag in self.flag if flag not in FLAGS_OF_CONTENT)

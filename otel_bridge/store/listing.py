@@ -1,7 +1,6 @@
 """Lists and counts the runs that a filter asks for. What is kept of a run is made again once the run has changed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -9,7 +8,7 @@ from itertools import islice
 import msgspec
 
 from otel_bridge.errors import StoreUnavailableError
-from otel_bridge.questions.facets import FLAGS, flag_bits, label_pairs
+from otel_bridge.questions.facets import FLAGS, flag_bits
 from otel_bridge.questions.inquiry import NO_SIGHTINGS, Inquiry, Sightings
 from otel_bridge.questions.run_evidence import Evidence
 from otel_bridge.questions.run_filter import RunFilter, RunTotals
@@ -39,7 +38,6 @@ _SKETCHES_AT_ONCE = 1000
 # With no more changed scopes than this, their runs are looked up. With more, every run is asked whether it has changed.
 _FEW_SCOPES = 2000
 _REMEMBERED, _USUAL_SKETCH_BYTES = 2000, 2048
-_MAX_SUGGESTIONS = 200
 _STALE = f"{RUN_VERSIONS} AND summary_version != {VERSION}"
 _SUMMARIES = f"SELECT id, run_id, first_arrival_ms, {VERSION}, summary FROM runs WHERE id IN (?*)"
 _FLAG_COUNTS = ", ".join(f"count(*) FILTER (WHERE flags & {flag_bits([flag])} != 0)" for flag in FLAGS)
@@ -51,14 +49,6 @@ _QUIET_SCOPES = f"""SELECT id FROM scopes WHERE version != summarised AND last_a
     last_arrival_ms <= ? OR {_LARGE_BYTES} > (
         SELECT coalesce(sum(length(body)), 0) FROM members JOIN chunks ON trace = name WHERE scope = scopes.id))
     ORDER BY id DESC LIMIT ?"""
-_SUGGESTED: dict[str, tuple[str, Callable[[Summary], list[str]]]] = {
-    "case_id": ("case_id", lambda summary: [summary["case_id"]]),
-    "emitter": ("emitters", lambda summary: summary["emitters"]),
-    "tool": ("tools", lambda summary: summary["tools"] + summary["ran_as"]),
-    "model": ("models", lambda summary: summary["models"]),
-    "agent": ("agents", lambda summary: summary["agents"]),
-    "label": ("labels", label_pairs),
-}
 
 
 @dataclass(frozen=True)
@@ -160,23 +150,6 @@ class Listing:
 
     def unjudged(self, wanted: RunFilter) -> int:
         return self.count(replace(wanted, unjudged=True)).matched
-
-    def suggestions(self) -> dict[str, list[str]]:
-        newest, suggested = self.page(RunFilter(), None, 50).runs, {}
-        for name, (facet, names_in) in _SUGGESTED.items():
-            latest = f"SELECT max(id) FROM facets GROUP BY {facet} ORDER BY 1 DESC LIMIT {_MAX_SUGGESTIONS}"
-            with self._database.read(snapshot=False) as connection:
-                query = (
-                    f"SELECT summary FROM runs WHERE id IN ({latest}) AND summary_version = {VERSION} ORDER BY id DESC"
-                )
-                texts = connection.column(query)
-            summaries = newest.copy()
-            for text in texts:
-                with suppress(msgspec.DecodeError):
-                    summaries.append(msgspec.json.decode(text or "", type=Summary))
-            names = dict.fromkeys(one for summary in summaries for one in names_in(summary))
-            suggested[name] = sorted(islice(names, _MAX_SUGGESTIONS))
-        return suggested
 
     def refresh(self, limit: int, quiet_ms: int) -> int:
         """Summarises changed runs ahead of the next listing. Returns 0 once none is left."""

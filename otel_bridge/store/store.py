@@ -32,6 +32,7 @@ from otel_bridge.store.scoping import now_ms
 from otel_bridge.store.sealing import DocumentAndReport
 from otel_bridge.store.sign_outs import SignOuts
 from otel_bridge.store.sqlite import Sqlite
+from otel_bridge.store.suggestions import suggestions_of
 from otel_bridge.store.summaries import listed_of
 from otel_bridge.store.tables import State
 from otel_bridge.store.tidying import Tidier
@@ -203,7 +204,7 @@ class Store:
 
     def suggestions(self) -> dict[str, list[str]]:
         """For each filter that takes names, the 200 that were used last. It goes through all runs."""
-        return self._listing.suggestions()
+        return suggestions_of(self.database, self.list_runs().runs)
 
     def refresh_summaries(self, limit: int, quiet_seconds: float = 0) -> int:
         """Summarises some changed runs ahead of the next listing, but none still arriving. 0 if none is left."""

@@ -125,3 +125,12 @@ def test_a_mistake_raises_and_no_set_of_runs_passes_for_empty(opened, tmp_path):
     for place, fault in [("http://127.0.0.1:9", "token"), (tmp_path, "holds no store")]:
         with pytest.raises(ValueError, match=fault):
             open_runs(place)
+
+
+def test_a_run_that_is_deleted_meanwhile_does_not_end_the_others(opened, bridge):
+    runs = iter(opened(EXPORTS[:3], "server"))
+    assert next(runs).run_id == "run-noted"
+    bridge.bridge.store.delete("run-paid")
+    assert [evidence.run_id for evidence in runs] == ["run-clean"]
+    with pytest.raises(ValueError, match="no evidence of run-absent"):
+        opened(EXPORTS[:1]).get("run-absent")
