@@ -3,7 +3,7 @@
 from otel_bridge.processors.model.jsontext import decoded
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Kind, Step, is_captured
-from otel_bridge.processors.reading.dialects import genai, langfuse, openinference
+from otel_bridge.processors.reading.dialects import genai, langfuse, openinference, openinference_calls
 from otel_bridge.processors.reading.dialects.filling import fill_request, fill_response, is_whole
 from otel_bridge.processors.reading.payloads import Histories, read_request, read_response
 
@@ -11,7 +11,7 @@ NAME = "borrowed"
 MARKERS = genai.MARKERS
 # The key whose presence means that the dialect has read the span itself, its request's and its response's.
 _KEYS = (
-    (openinference.KIND, openinference.INPUT, openinference.OUTPUT),
+    (openinference.KIND, openinference_calls.INPUT, openinference_calls.OUTPUT),
     ("langfuse.observation.type", langfuse.INPUT, langfuse.OUTPUT),
     ("traceloop.span.kind", "traceloop.entity.input", "traceloop.entity.output"),
     ("mlflow.spanType", "mlflow.spanInputs", "mlflow.spanOutputs"),
@@ -25,7 +25,7 @@ def read(record: Record, step: Step, histories: Histories) -> None:
         return
     attributes = record.attributes
     if openinference.MARKERS.isdisjoint(attributes):
-        openinference.read_history(record, step, histories)
+        openinference_calls.read_history(record, step, histories)
     for marker, asked, answered in _KEYS:
         if marker in attributes:
             continue
