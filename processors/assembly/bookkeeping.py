@@ -52,5 +52,6 @@ def texts_in_repr(text: str) -> Iterator[tuple[str, str]]:
     for name, _, literal, is_key in _LITERAL.findall(_TYPE_IN_A_REPR.sub("", text)):
         if not is_key:
             words = _ESCAPE.sub(lambda escape: " " if escape[1] in "nrt" else escape[1], literal)
-            yield name or key, words.removesuffix("...")
+            # The last word of a cut text is a stump. That of a secret isn't masked, and would pass for news.
+            yield name or key, (words.rpartition(" ")[0] or words[:-3]) if words.endswith("...") else words
         key = literal if is_key else ""
