@@ -11,6 +11,7 @@ from itertools import count
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from otel_bridge.processors.masking.masker import sweep_item, sweep_labels
 from otel_bridge.processors.model.steps import Item, Step
@@ -106,7 +107,7 @@ class Packer:
                 ranges.append([of_system, of_input, ranges_of(step.output, [])])
                 if step.details:
                     ranges[-1].append(ranges_of(step.details, []))
-                bare.append(copy := step.__copy__())
+                bare.append(copy := replace(step))
                 copy.system = copy.input = copy.output = copy.details = ()
             else:
                 ranges.append([])
