@@ -96,10 +96,14 @@ def time_browser(servers: dict[str, Client]) -> None:
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        tabs = {
+            server: browser.new_page(extra_http_headers={"Authorization": f"Bearer {server.token}"})
+            for server in servers.values()
+        }
 
         def paint(path: str, server: Client) -> None:
-            page.set_extra_http_headers({"Authorization": f"Bearer {server.token}"})
+            page = tabs[server]
             page.goto(server.api_url + path)
             page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 

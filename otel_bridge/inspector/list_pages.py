@@ -41,8 +41,8 @@ class ListPages:
     def runs(self, request: Request) -> Response:
         # `beside` is a run, to which the list offers each of its own for a comparison.
         address, paging = ListAddress(request.query_params, kept=("limit", "beside")), asked(request, _Paging)
-        wanted, first = self._first_matches(address.wanted, paging.limit)
-        is_another_page = wanted.unjudged or paging.cursor is not None
+        is_another_page = address.wanted.unjudged or paging.cursor is not None
+        wanted, first = self._first_matches(address.wanted, 1 if is_another_page else paging.limit)
         shown = self._store.list_runs(wanted, cursor=paging.cursor, limit=paging.limit) if is_another_page else first
         totals, is_counted_out = self._totals(replace(wanted, unjudged=False), first)
         return page(
