@@ -61,6 +61,8 @@ WORDS_BEFORE_A_STRIKING_WORD = 20
 BYTES_BEFORE_A_CUE = 120
 # Within so many words a weak cue is firm enough to learn from.
 WORDS_AFTER_A_FIRM_CUE = 3
+# A guess must stand out. With so many unmasked words of its look before the cue, the text is a list of such words.
+LOOK_ALIKES_OF_A_CROWD = 3
 
 # Floods
 

@@ -53,6 +53,8 @@ VALUE_NAMES = "|".join(_VALUES)
 _LABELS = ("name", "Name", "key", "Key", "header", "field", "label")
 # `ParameterValue` goes with `ParameterKey`, and `option_value` with `option_name`.
 _STEM_AND_VALUE = re.compile(r"(\w+_)value|(\w*[a-z])Value")
+# `old_value` and `defaultValue` go with the same name as `value` does.
+_VERSIONS = ("old", "new", "default", "current", "previous", "string")
 # How any sibling points to a field of a form, in the arguments of a browser's tools.
 _PASSWORD_FIELD = re.compile(r"(?i)password(?:\W{0,3}|[ _-]?(?:field|input|box|textbox))$")
 _HEADINGS = ("columns", "headers", "header", "fields")
@@ -102,8 +104,16 @@ def _labelled(members: Mapping[Any, Any], name: str, names: Names) -> Cue | None
     for label in _short_texts(members, [stem + label for label in _LABELS]):
         if role := names.role(label):
             return Cue(role, _VALUES.get(name, Tie.DATA))
-    siblings = () if stem else _short_texts(members, (other for other in members if other not in _VALUES))
-    return Cue(PASSWORD, Tie.LOOSE) if any(map(_PASSWORD_FIELD.search, siblings)) else None
+    if stem and stem.rstrip("_").lower() not in _VERSIONS:
+        return None
+    siblings = list(_short_texts(members, (other for other in members if not is_value_name(str(other)))))
+    if any(map(_PASSWORD_FIELD.search, siblings)):
+        return Cue(PASSWORD, Tie.LOOSE)
+    if _VALUES.get(name) is Tie.LOOSE:
+        return None
+    # Whatever the sibling is called, what it says can be the value's name.
+    roles = [role for sibling in siblings if (role := _role_of_item(sibling, names))]
+    return Cue(min(roles), Tie.LOOSE) if roles else None
 
 
 def _columns(heading: object, names: Names) -> tuple[NameRole | None, ...]:

@@ -12,11 +12,13 @@ _PROGRAM = rf"(?P<program>[a-z][a-z_.-]*[a-z]\d?)(?=$|[\s;&|<>)$/@{QUOTES}])"
 _BEYOND = local(
     # A command after an operator, or in a substitution
     rf"(?:{_OPERATOR}|[$<>]\(|[`\n])[({{]? ?(?:{_PATH}|\$[({{A-Z]|{_PROGRAM})|\$\{{[A-Z_]+\}}"
+    # Whatever a closed substitution holds, and a call in a template
+    r"|(?:\$\(|`)(?=(?P<inside>[A-Za-z/<\\][\w./-]{2,60})[)`])|\$?\{[a-z_][\w.]{2,60}\("
     # The host of a URL
-    r"|[,;(]?\b[a-z]{2,5}://|@(?:[a-z0-9-]+\.)+(?:[a-z]{2,}|\d+)(?::\d+)?[#?/\\]"
+    r"|[,;(]?\b[a-z]{2,5}://|@(?:(?:[A-Za-z0-9-]+\.)+(?:[a-z]{2,}|[A-Z]{2,}|\d+)|\[[0-9a-fA-F:.]+\]|\d{9,10})(?::\d+)?[#?/\\]"
 )
 _OPERATORS = local(rf"{_OPERATOR}|\$\(|`")
-_ANY_MARK = local(r"[;&|<>$`@:\n]")
+_ANY_MARK = local(r"[;&|<>$`@:{\n]")
 
 
 def secret_end(data: bytes, start: int, end: int) -> int:
@@ -25,7 +27,8 @@ def secret_end(data: bytes, start: int, end: int) -> int:
         return end
     # What follows the value may be what shows that its end is a command.
     for beyond in _BEYOND.finditer(data, start, end + 2):
-        if beyond.start() < end and not (beyond["program"] and is_random(beyond["program"])):
+        program = beyond["program"] or beyond["inside"]
+        if beyond.start() < end and not (program and is_random(program)):
             return beyond.start()
     return end
 

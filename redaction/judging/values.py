@@ -26,11 +26,11 @@ class Grade(IntEnum):
 
 
 _STAND_IN = local(
-    r"(?s)\$\{.*|\$\([a-z].*|\$[A-Z_][A-Z0-9_]*|\$[a-z_]+(?:[A-Z][a-z]+)*|\$(?:env:|\w+(?:->|\.|\[)[A-Za-z_]{3}).*|\$\d"
+    r"(?s)\$\{.*|\$\([a-z].*|\$[A-Z_][A-Z0-9_]*|\$[a-z_]+(?:[A-Z][a-z]+)*|\$(?:env:|\w+(?:->|\.|\[)[A-Za-z_]{3}).*|\$\d{1,3}"
     r"|\{\{.*|[#%]?\{[\w.\[\]'\"()!: -]*\}|<[%?].*|<[\w .:/|-]*>"
     r"|%[A-Z_]+%|%[a-z_]+%|(?:[:/@]?(?:%(?:\(\w+\))?[sdvr]|\{\w*\}))+|:[a-z_]+|@[a-z_]+|__\w+__"
-    r"|\[[A-Za-z _*-]*\]|\([a-z ]*\)|![A-Za-z]{3,9}|-----.*|ENC[\[(].*|[^A-Za-z0-9\x80-\xff]*|(?:•|●|…)+"
-    r"|[\w-]{0,12}(?:\*{3,}|\.{3}|…|(?:•)+)[\w-]{0,6}"
+    r"|\[+[A-Za-z _*-]*\]+|\([a-z ]*\)|![A-Za-z]{3,9}|-----.*|ENC[\[(].*|[^A-Za-z0-9\x80-\xff]*|(?:•|●|…)+"
+    r"|[\w:-]{0,12}(?:\*{3,}|\.{3}|…|(?:•)+)[\w-]{0,6}"
     r"|(?i:\[redacted.*|(?:\w{1,8}[-_]){0,2}x{3,}[x_-]*|(?:[a-z]{2,4}[-_])?(?:your|insert|replace|enter)[-_ ][a-z_ -]+"
     r"|[a-z_-]+[-_]here|your[a-z]+)"
 )
@@ -137,7 +137,8 @@ def is_chosen(value: bytes) -> bool:
 
 @lru_cache(1024)
 def _grade(value: bytes) -> Grade:
-    if value.lower() in _VOCABULARY or _STAND_IN.fullmatch(value) or _LOCATION.fullmatch(value) or is_iban(value):
+    name = value.lower().lstrip(b"*&[]")  # With the marks of a pointer's or an array's type.
+    if name in _VOCABULARY or _STAND_IN.fullmatch(value) or _LOCATION.fullmatch(value) or is_iban(value):
         return Grade.NOTHING
     if len(value) < SHORTEST_MIXED or is_identifier(value):
         return Grade.WORDS

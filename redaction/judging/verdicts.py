@@ -40,15 +40,18 @@ _VARIABLE = local(r"(?i)pass|pw|secret|token|key|hash|cred|auth|user")
 _VARIABLE_NAME = local(
     r"(?:[A-Z]+_)+(?:PASSWORD|PASS|SECRET|TOKEN|KEY)"
     r"|(?i:(?:x[_-])?(?:access|refresh|id|auth|api|client|session|private|secret|csrf)[_-]?(?:token|key|secret))"
-    r"|(?!my|super|top)[a-z]+(?:_[a-z]+)*_(?:token|key)|[A-Za-z][a-z]+(?:[A-Z][a-z]+)*(?:Token|Key)"
+    r"|(?!my|super|top)[a-z]+(?:(?:_[a-z]+)*_|-)(?:token|key)|[A-Za-z][a-z]+(?:[A-Z][a-z]+)*(?:Token|Key)"
 )
 # The word for a password in some language, as a form shows it.
 _CAPTION = local(
     rf"(?i)(?:[^\d!@#$%]*[ -])?(?:{FOREIGN_PASSWORDS})[^\d!@#$%]*|(?-i:[A-Z][a-z]+)(?:passwort|wachtwoord)"
+    # These are too rare, or mean too much else, to be cues.
+    "|(?-i:Contrasenya|Contrasinal|Cyfrinair|Fjalëkalimi?|Geslo|Lozinka|Lykilorð|Nenosiri|Palavra-(?:passe|chave)"
+    "|Parol[aeă]?|Parool|Pasahitza|Pasvorto|Sandi|Slaptažodis|Wagwoord)"
 )
 _CALL_WITH_STRING = local(rf"[\w.(\[]*[(\[]{QUOTE}")
 _ATTRIBUTE = local(r"(?i)[.>:]\w*(?:password|secret|token|key|type)$")
-_LINE_END = local(rf"[ \t]*(?:$|[\r\n#{QUOTES}\xe0-\xff])")
+_LINE_END = local(rf"[ \t]*(?:$|[\r\n#\xe0-\xff]|(?<! ){QUOTE}|{QUOTE}(?!\w))")
 _ARGUMENT_END = local(r"\s{0,40}[,)}]")
 _UNLIKE_A_WORD = local(r"[0-9]|[A-Za-z][!@#$%^&*+]|[@#$%^&*+][A-Za-z]")
 _NUMBERED_WORD = local(r"\d+[A-Za-z]{5,}")
@@ -68,7 +71,7 @@ def accepts(role: NameRole, value: bytes, tie: Tie) -> bool:
         return False
     is_firm = role.needs is Grade.WORDS and tie is not Tie.LOOSE
     if role.kind == "password" and role.needs is Grade.RANDOM:
-        return found is Grade.RANDOM or is_chosen(value)
+        return found is Grade.RANDOM or is_chosen(value) or is_passphrase(value)
     if role.kind == "password":
         return _may_be_a_password(value, found) if is_firm else is_passphrase(value) or _is_unlike_text(value, found)
     if is_firm and value.isascii():

@@ -192,10 +192,13 @@ def encoded_forms(value: bytes) -> list[str]:
 
 
 def spellings(value: str) -> set[str]:
-    """`value` as it is, and as JSON and URLs write it."""
+    """`value` as it is, and as JSON, URLs and shells write it."""
     if _is_unreserved(value):
         return {value}
     escaped, data = json.dumps(value)[1:-1], encode(value)
     forms = {escaped, escaped.replace("/", "\\/"), json.dumps(value, ensure_ascii=False)[1:-1]}
     forms |= {json.dumps(escaped)[1:-1], quote(data), quote(data, safe=""), quote(data, safe="!*'()"), quote_plus(data)}
+    in_url = quote(data, safe="")
+    forms |= {quote(in_url), re.sub("%..", lambda escape: escape[0].lower(), in_url)}
+    forms.add(re.sub(r"[ !\"#$&'()*;<>?\[\\\]^`{|}]", r"\\\g<0>", value))
     return {value} | {form for form in forms if value not in form}

@@ -18,6 +18,7 @@ from otel_bridge.redaction.judging.values import Grade
 from otel_bridge.redaction.judging.verdicts import Tie
 from otel_bridge.redaction.matching.escapes import DOUBLE_QUOTES
 from otel_bridge.redaction.matching.rule import QUOTE, QUOTES, Hit, Meter, Rule, local, searcher
+from otel_bridge.redaction.placeholder import GUESSED
 
 Reader = Callable[[bytes, "Site"], list[Hit]]
 
@@ -64,6 +65,8 @@ _NAMES_ELEMENT = local(rf"\b(?:name|key)={QUOTE}$")
 _OPENS_CELL = local(r"(?:\||\n|^)[\w *`]*$")
 _OPENS_PAIR, _CLOSES_PAIR = local(rf"[(\[]\s*b?{QUOTE}#?$"), local(r" ?[)\]]")
 _LAST_CELL = local(rf"[^\s,{QUOTES}]{{1,4096}}(?=[\r\n{QUOTES}]|$)")
+# The end of a message, as in "Password changed!".
+_EXCLAIMED = local(r"[A-Za-z][a-z\x80-\xff]+!")
 _UNPACKS = local(r"\w, (?:\w+\.)?$")
 # Another flag, a name in a usage line, or a sentence about the flag.
 _NO_ARGUMENT = local(
@@ -141,6 +144,9 @@ def _assigned(data: bytes, site: Site) -> list[Hit]:
         return whole_value(data, at, words.end(), role)
     is_data = separator in (b"=", b":-") or (site.name.isupper() and b":" in separator)
     found = read_value(data, at, role, Tie.DATA if is_data else Tie.CODE)
+    if separator[:2] in (b"= ", b"=\t") and site.name.isupper() and not _OPENS.match(data, at):
+        # To a shell the value is empty, and this word is a command. As a guess, its mask is reported.
+        return [hit._replace(kind=GUESSED) for hit in found]
     # A plan shows the old value and then the new.
     if found and (arrow := _REPLACED_BY.match(data, found[-1].end)):
         found += read_value(data, arrow.end(), role, Tie.DATA)
@@ -225,7 +231,7 @@ def _spoken(data: bytes, site: Site) -> list[Hit]:
         return read_value(data, at, role, Tie.DATA if says_so else Tie.LOOSE)
     if not site.separator.strip():
         value = data[at : word_end(data, at)]
-        if len(value) < 7 or b"=" in value.rstrip(b"=") or value.isdigit():
+        if len(value) < 7 or b"=" in value.rstrip(b"=") or value.isdigit() or _EXCLAIMED.fullmatch(value):
             return []
         if role is not PASSWORD and not site.name.isupper():
             role = NameRole(role.kind, Grade.RANDOM)

@@ -1,11 +1,12 @@
 """Secrets that no layout gives away: a word that is random, or shaped as people make passwords, near a weak cue.
 
 It knows nothing of the program that printed the text. So it asks more of the word than any other rule, and passes over
-a word whose own label says that it is public.
+a word whose own label says that it is public, or that is one of a crowd of its like.
 """
 
 import sys
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
@@ -28,7 +29,7 @@ class _Look(IntEnum):
 
 
 _PASSWORD = (
-    rf"assw(?:or)?d|pass(?:phrase|code)|pwd|secret|credential|\bcreds\b|(?-i:\bLOGIN\b|\bpass\t|login\()|{FOREIGN_PASSWORDS}"
+    rf"assw(?:or)?d|pass(?:phrase|code)|pwd|secret|credential|\bcreds\b|(?-i:\bLOGIN\b|\bpass\t|login\(|\.login\b)|{FOREIGN_PASSWORDS}"
     rf"|(?:[_{QUOTES}/-]|\b(?:db|user|admin|root))(?:pass|pw)\b|(?-i:[a-z]P)ass\b|\bpw\b|(?-i:\bAUTH\b)"
 )
 _KEY = (
@@ -47,6 +48,8 @@ _IS_ODD, _IS_PASSWORD, _IS_BACKWARD = (
     local(f"(?i){_PASSWORD}|^pass$|login$"),
     local(f"(?i){_BACKWARD}"),
 )
+# A cue that is a value itself, as in a list of weak passwords.
+_IS_A_VALUE = local(r"[A-Za-z]+\d{2,}|\d+[A-Za-z]+\d*")
 _BASE64_PART = local(r"[A-Za-z0-9+/]*")
 _LONGEST_NAME_PART = 60
 _NAME_PART = local(rf"[\w-]{{0,{_LONGEST_NAME_PART}}}")
@@ -56,7 +59,7 @@ _LONG_WORDS = local(rf"[\w+/$~.@-][\w+/$~.@!#%^*-]{{{thresholds.SHORTEST_PASSWOR
 _TOKENS = local(rf"{_TAG}|(?P<word>{_WORD}|[\xc3-\xf4][\x80-\xff]{{3,11}})")
 _HAS_LETTERS = local(r"[A-Za-z\x80-\xff]{2}")
 # The cue has a value of its own, so what stands on later lines is not meant.
-_ANSWERED = local(rf"{QUOTE}?\]?[ \t]*(?::|=(?!=))[ \t]*(?!{QUOTE}[),])[^\s|>]")
+_ANSWERED = local(rf"{QUOTE}?\]?[ \t]*(?::|=(?!=))[ \t]*(?!{QUOTE}[),]|[\[{{(]+\r?\n)[^\s|>]")
 _LABEL = local(
     rf"\b([A-Za-z][\w.-]{{0,40}})(?:(?:{QUOTE}\]?|\]|: \w+(?= =))? ?(?:=>?|:(?=[ {QUOTES}])) {{0,8}}|( {{1,8}}|:|\())"
     rf"[\[(]?b?{QUOTE}?\+?$"
@@ -70,7 +73,8 @@ _PUBLIC = frozenset(
 )
 # Labels that say nothing of a value. No label at all is one of them.
 _BLAND = frozenset(
-    b",value,values,val,text,data,string,str,s,default,content,parameters,params,args,argv,result,output".split(b",")
+    b""",value,values,val,text,data,string,str,s,default,content,parameters,params,args,argv,result,output,input,new,old,\
+got,actual,expected,received,found,current,plain,raw,literal,instance,returned""".split(b",")
 )
 _PUBLIC_WORD = local(
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|0x[0-9a-fA-F]+|(?:sha\d+|md5|pk|ssh|00)[-_].*"
@@ -85,17 +89,21 @@ _LONG_RUN, _ONE_CASE = local(r"[A-Za-z0-9]{9}"), local(r"[a-z_-]+|[A-Z_]+\d{0,4}
 _HEX = local(r"[0-9a-f]+|[0-9A-F]+")
 _HASH = local(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # The word is a name in code, or one line of a block of base64 such as a certificate.
-_GOES_ON = local(r"\(|\s?=|: |\s+as\b|(?<=[\w+/]{60})\r?\n *[A-Za-z0-9+/]{60}")
+_GOES_ON = local(r"\(|\]\{|\s?=|: |\s+as\b|(?<=[\w+/]{60})\r?\n *[A-Za-z0-9+/]{60}")
 _AFTER_A_FULL_LINE = local(r"[A-Za-z0-9+/]{60}\r?\n *\+*\Z")
 # Far from a cue, a word is an id if it has a prefix as ids do, or if its line says so.
 _PREFIXED = local(r"[a-z]{2,10}[_/]")
 _SPEAKS_OF_IDS = local(r"(?i)\b(?:ids?|uuid|hash|digest|checksum|fingerprint|certificate)\b[^\n]*\Z")
+# Quotes, a tag, a cell or the line's ends mark a word as a value, and not as a part of a sentence or an expression.
+_OPENS_VALUE = local(rf"(?:[{QUOTES}>|\t]|^|\n|  ) ?\Z")
+_CLOSES_VALUE = local(rf"[{QUOTES}<\t]| ?\||  |\r?\n|$")
 _TEXT_GOES_ON = local(r"[ \t]+[\w(*./]")
 
 
 def nearby_hits(data: bytes, taken: Sequence[Hit], meter: Meter) -> Iterator[Hit]:
     """`taken` is what the other rules found. A cue whose secret they found is spent."""
     starts = [*sorted(hit.start for hit in taken), sys.maxsize]
+    masked = {data[hit.start : hit.end] for hit in taken}
     answered_line_end = 0
     for start, end, least in _cues_near_odd_words(data, meter):
         taken_at = starts[bisect_left(starts, end)]
@@ -110,11 +118,25 @@ def nearby_hits(data: bytes, taken: Sequence[Hit], meter: Meter) -> Iterator[Hit
             meter.left -= (limit - end) // thresholds.BYTES_READ_PER_WORK
             found = _after(data, end, limit, least, taken_at)
         if _IS_BACKWARD.search(data, start, end):
-            found += _before(data, first, start, _Look.CHOSEN)
-        elif not found and taken_at > limit and _holds(data, first, start, _Look.STRIKING):
-            found += _before(data, first, start, _Look.STRIKING)
+            found += _before(data, first, start, _Look.CHOSEN, 0)
+        elif not found and taken_at > limit and _holds(data, first, start, least):
+            found += _before(data, first, start, least, thresholds.WORDS_AFTER_A_CUE + 1)
         meter.left -= thresholds.WORK_OF_A_MASK * len(found)
-        yield from found
+        if found:
+            masked.update(data[hit.start : hit.end] for hit in found)
+            crowds = _crowds(data, start, masked)
+            for hit in found:
+                if hit.trust is Trust.CUED or _look(word := data[hit.start : hit.end]) not in crowds:
+                    yield hit
+                else:
+                    masked.discard(word)
+
+
+def _crowds(data: bytes, cue_start: int, masked: set[bytes]) -> set[_Look]:
+    """The looks that are ordinary in the text before a cue, as in a lock file or a list of words."""
+    words = set(_LONG_WORDS.findall(data, max(0, cue_start - thresholds.BYTES_AFTER_A_CUE), cue_start))
+    looks = Counter(_look(word) for word in words if _core(word) not in masked)
+    return {look for look, count in looks.items() if count >= thresholds.LOOK_ALIKES_OF_A_CROWD}
 
 
 def _cues_near_odd_words(data: bytes, meter: Meter) -> Iterator[tuple[int, int, _Look]]:
@@ -173,14 +195,15 @@ def _least_look(name: bytes, cue_end: int) -> _Look | None:
     rest, text = name[cue_end:].removeprefix(b"s"), name.decode(errors="replace")
     if rest[:1].islower() or rest.startswith(b"--") or describes(rest.decode(errors="replace")):
         return None
-    if is_not_credential(text):
+    if is_not_credential(text) or _IS_A_VALUE.fullmatch(name):
         return None
     return _Look.CHOSEN if _IS_PASSWORD.search(name) else _Look.HEX
 
 
 def _core(word: bytes) -> bytes:
-    """Without the marks of the sentence or the diff around it."""
-    return word.lstrip(b"+-.").removesuffix(b"+").rstrip(b".*")
+    """Without the marks of the sentence, the emphasis or the diff around it."""
+    word = word.lstrip(b"+-.").removesuffix(b"+").rstrip(b".*")
+    return word[1:-1] if word[:1] == word[-1:] == b"_" and word[1:2] != b"_" else word
 
 
 @lru_cache(16384)
@@ -222,8 +245,7 @@ def _after(data: bytes, cue_end: int, limit: int, least: _Look, taken_at: int) -
         if end > taken_at:
             is_another_cues = found and _cues(data[found[-1].end : start], 0)
             return found if is_another_cues else []
-        needed = least if distance <= thresholds.WORDS_AFTER_A_CUE else _Look.STRIKING
-        if _could_be_secret(data, start, end, needed, distance):
+        if _could_be_secret(data, start, end, least, distance):
             is_firm = distance <= (thresholds.WORDS_AFTER_A_FIRM_CUE if is_random(data[start:end]) else 0)
             is_firm = is_firm and _label(data, start) in _BLAND
             found.append(Hit(start, end, GUESSED, trust=Trust.CUED if is_firm else Trust.GUESSED))
@@ -234,9 +256,9 @@ def _after(data: bytes, cue_end: int, limit: int, least: _Look, taken_at: int) -
     return found
 
 
-def _before(data: bytes, first: int, cue_start: int, least: _Look) -> list[Hit]:
+def _before(data: bytes, first: int, cue_start: int, least: _Look, distance: int) -> list[Hit]:
     """A cue that is made to follow its secret is firm."""
-    trust, distance = (Trust.CUED, 0) if least is _Look.CHOSEN else (Trust.GUESSED, thresholds.WORDS_AFTER_A_CUE)
+    trust = Trust.GUESSED if distance else Trust.CUED
     return [
         Hit(start, end, GUESSED, trust=trust)
         for start, end in _words(data, first, cue_start)
@@ -245,8 +267,12 @@ def _before(data: bytes, first: int, cue_start: int, least: _Look) -> list[Hit]:
 
 
 def _could_be_secret(data: bytes, start: int, end: int, least: _Look, distance: int) -> bool:
-    if _look(word := data[start : min(end, start + thresholds.JUDGED_BYTES)]) < least:
+    if (look := _look(word := data[start : min(end, start + thresholds.JUDGED_BYTES)])) < least:
         return False
+    # Far from a password's cue, a word that is not striking must at least be set off as a value.
+    if look < _Look.STRIKING and distance > thresholds.WORDS_AFTER_A_CUE:
+        if least is not _Look.CHOSEN or not _is_set_off(data, start, end):
+            return False
     if _GOES_ON.match(data, end) or data.endswith((b"#", b"\\", b"%", b"&"), 0, start):
         return False
     if is_passphrase(word) and _is_one_of_a_family(data, start, end):
@@ -262,6 +288,10 @@ def _could_be_secret(data: bytes, start: int, end: int, least: _Look, distance: 
     # Farther from the cue, a word with a label of its own is something else.
     label = _label(data, start)
     return label not in _PUBLIC and (is_close or label in _BLAND)
+
+
+def _is_set_off(data: bytes, start: int, end: int) -> bool:
+    return bool(_OPENS_VALUE.search(data, max(0, start - 3), start) and _CLOSES_VALUE.match(data, end))
 
 
 def _is_one_of_a_family(data: bytes, start: int, end: int) -> bool:
