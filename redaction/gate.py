@@ -4,6 +4,7 @@ from enum import IntEnum, auto
 from functools import cache, lru_cache
 from typing import NamedTuple
 
+from otel_bridge.redaction.judging.members import SHORT_FLAG
 from otel_bridge.redaction.judging.names import AFTER_A_NAME, NAME_ENDING, Names
 from otel_bridge.redaction.matching import escapes
 from otel_bridge.redaction.matching.decoration import DECORATION_TRIGGER
@@ -36,6 +37,7 @@ class Layer(IntEnum):
     DUMP = auto()
     DECORATION = auto()
     NEARBY = auto()
+    ARGUMENTS = auto()
     IMITATION = auto()
     KNOWN = auto()
 
@@ -50,9 +52,10 @@ _LAYERS = [
     (Layer.DECORATION, (DECORATION_TRIGGER, CUE_TRIGGER)),
     (Layer.DECORATION, (DECORATION_TRIGGER, PRIVATE_KEY_TRIGGER)),
     (Layer.NEARBY, (CUE_TRIGGER, WORD_TRIGGER)),
+    (Layer.ARGUMENTS, (rf',\s*"{SHORT_FLAG}',)),
     (Layer.IMITATION, (IMITATION,)),
 ]
-_BY_CONTEXT = {Layer.NEARBY, Layer.DECORATION, Layer.PERCENT, Layer.BASE64, Layer.DUMP}
+_BY_CONTEXT = {Layer.NEARBY, Layer.ARGUMENTS, Layer.DECORATION, Layer.PERCENT, Layer.BASE64, Layer.DUMP}
 
 
 class Plan(NamedTuple):

@@ -22,7 +22,7 @@ from otel_bridge.redaction.rules.known_values import known_value_rule
 from otel_bridge.redaction.rules.literals import label_rule
 from otel_bridge.redaction.rules.nearby import nearby_hits
 from otel_bridge.redaction.rules.personal import PERSONAL_RULES
-from otel_bridge.redaction.thresholds import MEMBERS_PER_WORK, WORK_OF_A_MASK
+from otel_bridge.redaction.thresholds import JUDGED_BYTES, MEMBERS_PER_WORK, WORK_OF_A_MASK
 
 _holds_marker = gate([BASE64_TRIGGER])
 _base64_runs = all_matches(r"(?:[A-Za-z0-9+/]{60,}\r?\n *)*[A-Za-z0-9+/_-]{20,}(?:\r?\n[A-Za-z0-9+/]+=)?")
@@ -58,6 +58,8 @@ class Scanner:
 
     def scan(self, text: str, cue: Cue | None = None, meter: Meter | None = None, depth: int = 0) -> list[Hit]:
         """The hits in the text's UTF-8, in order, none overlapping. `cue` is what its place in a document says."""
+        if cue and cue.lead:
+            return self._argument(text, cue.lead, meter, depth)
         data = text.encode("utf-8", "surrogatepass")
         plan = self._plan(data)
         if plan is NOTHING_TO_DO and not cue and not (self._added_gate and self._added_gate(data)):
@@ -66,6 +68,15 @@ class Scanner:
         if cue and (cued := cued_hits(data, 0, len(data), cue)):
             found += self._kept.without(data, [resolved(data, part) for hit in cued for part in confined(data, hit)])
         return merged(found) if found else found
+
+    def _argument(self, text: str, lead: str, meter: Meter | None, depth: int) -> list[Hit]:
+        """An item of a list of arguments, alone and as the end of its command line."""
+        found = self.scan(text, None, meter, depth)
+        if len(text) > JUDGED_BYTES:
+            return found
+        line, offset = escapes.encode(lead + text), len(escapes.encode(lead))
+        hits = self._kept.without(line, _run(self._plan(line).rules, line, meter or Meter(len(line))))
+        return merged(found + [_at(hit, (hit.start - offset, hit.end - offset)) for hit in hits if hit.start >= offset])
 
     def _is_clean(self, text: str) -> bool:
         return not self._added and self._plan(escapes.encode(text)) is NOTHING_TO_DO

@@ -51,6 +51,8 @@ SHORTEST_PASSWORD, SHORTEST_GENERATED = 8, 12
 COMMON_SHARE_OF_A_NAME = 0.7
 # A passphrase is short and has at most one small word such as "the". Anything more is a sentence.
 LONGEST_PASSPHRASE, WORDS_OF_A_PASSPHRASE = 80, 8
+# A flag that takes a password is sought among so many words of a command.
+MOST_ARGUMENTS = 24
 
 # A weak cue
 

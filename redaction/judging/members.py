@@ -12,6 +12,7 @@ from otel_bridge.redaction.judging.names import CONFIGURED, LONGEST_NAME, PASSWO
 from otel_bridge.redaction.judging.values import Grade
 from otel_bridge.redaction.judging.verdicts import Tie
 from otel_bridge.redaction.matching.rule import Hit
+from otel_bridge.redaction.thresholds import MOST_ARGUMENTS
 
 
 class Cue(NamedTuple):
@@ -21,6 +22,8 @@ class Cue(NamedTuple):
     tie: Tie = Tie.DATA
     # For the rows of a table, the role of each column.
     columns: tuple[NameRole | None, ...] = ()
+    # For an argument in a list, the command line up to it.
+    lead: str = ""
 
 
 class _Record(NamedTuple):
@@ -53,13 +56,14 @@ VALUE_NAMES = "|".join(_VALUES)
 _LABELS = ("name", "Name", "key", "Key", "header", "field", "label")
 # `ParameterValue` goes with `ParameterKey`, and `option_value` with `option_name`.
 _STEM_AND_VALUE = re.compile(r"(\w+_)value|(\w*[a-z])Value")
-# `old_value` and `defaultValue` go with the same name as `value` does.
-_VERSIONS = ("old", "new", "default", "current", "previous", "string")
 # How any sibling points to a field of a form, in the arguments of a browser's tools.
-_PASSWORD_FIELD = re.compile(r"(?i)password(?:\W{0,3}|[ _-]?(?:field|input|box|textbox))$")
+_PASSWORD_FIELD = re.compile(r"(?i)password(?:\W{0,3}|(?:[ _-]?(?:field|input|box|text)){1,3})$")
 _HEADINGS = ("columns", "headers", "header", "fields")
 # `id` and `data` are too common, and count only beside one of these or a value.
 _SPECIAL_NAMES = frozenset({*_HEADINGS, *(record.tag for record in RECORDS.values())} - {"id"})
+# How the flags start that take a password in some program.
+SHORT_FLAG = "-(?:[abkpuwKNPU]|storepass|token)"
+_SHORT_FLAG = re.compile(SHORT_FLAG)
 _is_one_word = re.compile(r"[\w./-]*", re.ASCII).fullmatch
 
 
@@ -104,8 +108,6 @@ def _labelled(members: Mapping[Any, Any], name: str, names: Names) -> Cue | None
     for label in _short_texts(members, [stem + label for label in _LABELS]):
         if role := names.role(label):
             return Cue(role, _VALUES.get(name, Tie.DATA))
-    if stem and stem.rstrip("_").lower() not in _VERSIONS:
-        return None
     siblings = list(_short_texts(members, (other for other in members if not is_value_name(str(other)))))
     if any(map(_PASSWORD_FIELD.search, siblings)):
         return Cue(PASSWORD, Tie.LOOSE)
@@ -145,7 +147,21 @@ def item_cues(items: Sequence[Any], parent: Cue | None, names: Names) -> list[Cu
         name = item[-1] if len(items) == 2 and item and isinstance(item, list) and not cues[1] else item
         if (is_flag or len(items) == 2) and isinstance(items[index + 1], str) and (role := _role_of_item(name, names)):
             cues[index + 1] = Cue(role, Tie.DATA if is_flag else Tie.LOOSE)
+        elif index < MOST_ARGUMENTS and not cues[index + 1] and (_is_flag(item) or _is_flag(items[index + 1])):
+            cues[index + 1] = _argument_cue(items, index + 1)
     return cues
+
+
+def _is_flag(item: object) -> bool:
+    return isinstance(item, str) and item.startswith("-") and bool(_SHORT_FLAG.match(item))
+
+
+def _argument_cue(items: Sequence[Any], index: int) -> Cue | None:
+    """What a short flag means depends on the program, so its argument is read as a part of the command line."""
+    if not isinstance(items[index], str):
+        return None
+    words = [item for item in items[:index] if isinstance(item, str) and len(item) < LONGEST_NAME]
+    return Cue(None, lead=" ".join([*words, ""]))
 
 
 def cued_hits(data: bytes, start: int, end: int, cue: Cue) -> list[Hit]:

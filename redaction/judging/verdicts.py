@@ -14,7 +14,7 @@ from otel_bridge.redaction.judging.values import (
     is_mostly_words,
     is_passphrase,
 )
-from otel_bridge.redaction.matching.rule import QUOTE, QUOTES, Trust, local
+from otel_bridge.redaction.matching.rule import QUOTE, Trust, local
 from otel_bridge.redaction.thresholds import JUDGED_BYTES, SHORTEST_KEY, SHORTEST_PASSWORD
 
 
@@ -33,6 +33,7 @@ _EXPRESSION = local(
 # What code has and passwords don't, even with its spaces taken out.
 _CODE_MARK = local(
     r"\}[),;=}\]]|\)[),;.{=]|=>|\w::\w|[a-z!]\(\)|\(0,|[a-z]\.\w+\(|[a-z]!\(|\{\$|[a-z]\{[A-Z][a-z]{2}|,\w+\}"
+    r"|[a-z]\.[A-Za-z]{3,}\+(?:\w+\.[a-z]|$)"
 )
 _LETTERS_AND_DIGITS = local(r"[A-Za-z0-9]{5,}")
 _ENDS_AS_A_VARIABLE = local(r"[a-z0-9](?:Pwd|Pass|Password|Secret|Token|Key)$")
@@ -47,7 +48,7 @@ _CAPTION = local(
     rf"(?i)(?:[^\d!@#$%]*[ -])?(?:{FOREIGN_PASSWORDS})[^\d!@#$%]*|(?-i:[A-Z][a-z]+)(?:passwort|wachtwoord)"
     # These are too rare, or mean too much else, to be cues.
     "|(?-i:Contrasenya|Contrasinal|Cyfrinair|Fjalëkalimi?|Geslo|Lozinka|Lykilorð|Nenosiri|Palavra-(?:passe|chave)"
-    "|Parol[aeă]?|Parool|Pasahitza|Pasvorto|Sandi|Slaptažodis|Wagwoord)"
+    "|Parol[aeă]?|Parool|Pasahitza|Pasfhocal|Pasvorto|Sandi|Slaptažodis|Wagwoord)"
 )
 _CALL_WITH_STRING = local(rf"[\w.(\[]*[(\[]{QUOTE}")
 _ATTRIBUTE = local(r"(?i)[.>:]\w*(?:password|secret|token|key|type)$")
@@ -79,6 +80,8 @@ def accepts(role: NameRole, value: bytes, tie: Tie) -> bool:
         return len(value) >= SHORTEST_PASSWORD and not (is_caption or is_address(value) or is_code_name(value))
     if value.replace(b".", b"").isdigit():
         return len(value) >= SHORTEST_KEY and value.isdigit() and role.needs < Grade.RANDOM
+    if role.kind == "secret" and (is_chosen(value) or is_passphrase(value)):
+        return True
     if role.needs is Grade.RANDOM or (role.needs is Grade.MIXED and tie is Tie.LOOSE):
         return found is Grade.RANDOM and bool(_TOKEN.fullmatch(value))
     if role.kind in ("secret", "token") and is_passphrase(value.rpartition(b"/")[2]):

@@ -7,6 +7,7 @@ from otel_bridge.redaction.judging.names import PASSWORD, NameRole
 from otel_bridge.redaction.judging.values import Grade, grade, is_chosen, is_passphrase
 from otel_bridge.redaction.judging.verdicts import Tie
 from otel_bridge.redaction.matching.rule import QUOTE, QUOTES, Hit, Meter, Rule, local, pattern_rule, searcher
+from otel_bridge.redaction.thresholds import MOST_ARGUMENTS
 
 Reader = Callable[[bytes, int, int], list[Hit]]
 
@@ -17,7 +18,9 @@ _DESCRIBED = rf"(?:(?:#|//|is (?:the|your|my)) (?:\w+ )?|\()(?:password|api key|
 _RESET_LINK = "(?i)/(?:reset[_-]?password|password[/_-]?reset|magic[_-]?link)/"
 _QUERY_VALUE = r"([\w%+/=.~-]{16,})"
 # The rest of one command, which may go on over a line break.
-_ARGUMENTS = r"(?:[ \t]+(?:\\?\r?\n[ \t]*)?[^\s|;&]+){0,24}?[ \t]+(?:\\?\r?\n[ \t]*)?"
+_ARGUMENTS = rf"(?:[ \t]+(?:\\?\r?\n[ \t]*)?[^\s|;&]+){{0,{MOST_ARGUMENTS}}}?[ \t]+(?:\\?\r?\n[ \t]*)?"
+# The accounts that systems come with. In a call, the password comes next.
+_ACCOUNT = f"[{QUOTES}=](?:root|admin|postgres)"
 _LONGEST_COMMAND = 2000
 _PORT_AND_PATH = local(r"\d{1,5}(?:[/?#,].*)?")
 
@@ -174,7 +177,9 @@ _IN_COMMANDS = [
         _password_at,
         "sudo -S|--password-stdin",
     ),
-    _at_each("token_login", r"\b(?:vault|wandb) login ([\w.-]{20,})", _RANDOM_TOKEN, "(?:vault|wandb) login "),
+    _at_each(
+        "token_login", r"\b(?:vault|wandb|cargo) login ([\w.-]{20,})", _RANDOM_TOKEN, "(?:vault|wandb|cargo) login "
+    ),
     _at_each(
         "new_user",
         rf"\b(?:net user|rabbitmqctl (?:add_user|change_password)|mc alias set \S+ \S+) [\w.-]+ ({_WORD})",
@@ -195,6 +200,12 @@ _IN_CODE = [
         rf"(?:\b[Aa]uth ?= ?\(|Auth\(|\.(?:login|auth|authenticate)\(|Credentials?\()"
         rf"{QUOTE}[^\s{QUOTES}]*{QUOTE}, ?({QUOTE})",
         _quoted_password,
+    ),
+    _at_each(
+        "after_an_account",
+        rf"{_ACCOUNT}{QUOTE}, ?{QUOTE}({_WORD}){QUOTE}",
+        _if_shaped_like_a_password,
+        f"{_ACCOUNT}{QUOTE}, ?{QUOTE}",
     ),
     _at_each("jdbc_call", rf"getConnection\([^,()]+, ?[^,()]+, ?({QUOTE})", _quoted_password),
     _at_each(

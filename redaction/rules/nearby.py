@@ -56,7 +56,10 @@ _NAME_PART = local(rf"[\w-]{{0,{_LONGEST_NAME_PART}}}")
 _TAG = rf"</?[A-Za-z][\w:-]*(?: (?!value=)[\w:-]+(?:={QUOTE}[^<>{QUOTES}]*{QUOTE}|=[\w-]+)?)* ?/?>"
 _WORD = rf"[\w+/$~.@-][\w+/$~.@!#%^*-]*(?:={{1,2}}(?![\w={QUOTES}]))?"
 _LONG_WORDS = local(rf"[\w+/$~.@-][\w+/$~.@!#%^*-]{{{thresholds.SHORTEST_PASSWORD - 1},}}")
-_TOKENS = local(rf"{_TAG}|(?P<word>{_WORD}|[\xc3-\xf4][\x80-\xff]{{3,11}})")
+# An escaped byte parts two words, as in a printed binary message.
+_BYTE = r"\\x[0-9a-f]{2}"
+_BYTES = local(_BYTE)
+_TOKENS = local(rf"{_TAG}|{_BYTE}|(?P<word>{_WORD}|[\xc3-\xf4][\x80-\xff]{{3,11}})")
 _HAS_LETTERS = local(r"[A-Za-z\x80-\xff]{2}")
 # The cue has a value of its own, so what stands on later lines is not meant.
 _ANSWERED = local(rf"{QUOTE}?\]?[ \t]*(?::|=(?!=))[ \t]*(?!{QUOTE}[),]|[\[{{(]+\r?\n)[^\s|>]")
@@ -74,7 +77,9 @@ _PUBLIC = frozenset(
 # Labels that say nothing of a value. No label at all is one of them.
 _BLAND = frozenset(
     b""",value,values,val,text,data,string,str,s,default,content,parameters,params,args,argv,result,output,input,new,old,\
-got,actual,expected,received,found,current,plain,raw,literal,instance,returned""".split(b",")
+got,actual,expected,received,found,current,plain,raw,literal,instance,returned,error,exception,message,detail""".split(
+        b","
+    )
 )
 _PUBLIC_WORD = local(
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|0x[0-9a-fA-F]+|(?:sha\d+|md5|pk|ssh|00)[-_].*"
@@ -94,9 +99,9 @@ _AFTER_A_FULL_LINE = local(r"[A-Za-z0-9+/]{60}\r?\n *\+*\Z")
 # Far from a cue, a word is an id if it has a prefix as ids do, or if its line says so.
 _PREFIXED = local(r"[a-z]{2,10}[_/]")
 _SPEAKS_OF_IDS = local(r"(?i)\b(?:ids?|uuid|hash|digest|checksum|fingerprint|certificate)\b[^\n]*\Z")
-# Quotes, a tag, a cell or the line's ends mark a word as a value, and not as a part of a sentence or an expression.
-_OPENS_VALUE = local(rf"(?:[{QUOTES}>|\t]|^|\n|  ) ?\Z")
-_CLOSES_VALUE = local(rf"[{QUOTES}<\t]| ?\||  |\r?\n|$")
+# Quotes, commas, a tag, a cell or the line's ends mark a word as a value, and not as a part of a sentence.
+_OPENS_VALUE = local(rf"(?:[{QUOTES}>|\t]|, |^|\n|  ) ?\Z")
+_CLOSES_VALUE = local(rf"[{QUOTES}<\t,)]| ?\||  |\r?\n|$")
 _TEXT_GOES_ON = local(r"[ \t]+[\w(*./]")
 
 
@@ -192,6 +197,9 @@ def _after_a_public_word(data: bytes, start: int, end: int) -> bool:
 @lru_cache(4096)
 def _least_look(name: bytes, cue_end: int) -> _Look | None:
     """None, if the rest of the name says that it is about a secret, and holds none."""
+    # Of several cues in one name, the last says what it holds.
+    while (later := _cues(name, cue_end - 1)) and later.end() > cue_end:
+        cue_end = later.end()
     rest, text = name[cue_end:].removeprefix(b"s"), name.decode(errors="replace")
     if rest[:1].islower() or rest.startswith(b"--") or describes(rest.decode(errors="replace")):
         return None
@@ -224,7 +232,7 @@ def _look(written: bytes) -> _Look:
 
 def _holds(data: bytes, start: int, end: int, least: _Look) -> bool:
     """A quick test that spares most cues the reading word by word."""
-    words = _LONG_WORDS.findall(data, start, end + thresholds.SPELLED_BYTES)
+    words = _LONG_WORDS.findall(_BYTES.sub(b" ", data[start : end + thresholds.SPELLED_BYTES]))
     return max(map(_look, words), default=_Look.NOT) >= least
 
 
@@ -270,9 +278,9 @@ def _could_be_secret(data: bytes, start: int, end: int, least: _Look, distance: 
     if (look := _look(word := data[start : min(end, start + thresholds.JUDGED_BYTES)])) < least:
         return False
     # Far from a password's cue, a word that is not striking must at least be set off as a value.
-    if look < _Look.STRIKING and distance > thresholds.WORDS_AFTER_A_CUE:
-        if least is not _Look.CHOSEN or not _is_set_off(data, start, end):
-            return False
+    needs_more = look < _Look.STRIKING and distance > thresholds.WORDS_AFTER_A_CUE
+    if needs_more and not (least is _Look.CHOSEN and _is_set_off(data, start, end)):
+        return False
     if _GOES_ON.match(data, end) or data.endswith((b"#", b"\\", b"%", b"&"), 0, start):
         return False
     if is_passphrase(word) and _is_one_of_a_family(data, start, end):

@@ -9,6 +9,12 @@ from tests.redaction.fakes import IBAN, b64, fill, masked, redact
 
 W = "«Harbour4821»"
 CAUGHT = [
+    "Temporary password\n\n    _«kite-lamp-fern»_\n",
+    "expected '«ottermaple1987»' to be empty\n  check(config.password)",
+    "password\n  kind: text\n  rules: none at all for this field so far\n  got: '«ottermaple1987»'",
+    "auth_pass «Harbour4821»",
+    "b'\\x08password\\x12\\x0e«ottermaple1987»\\x18'",
+    "connect('db', 'root', '«Harbour4821»', 'shop')",
     # Names that go on, and rarer ones
     "TOKEN_GITLAB=«<a26>» API_KEY_BACKUP=«<a32>»",
     f"PASSWORD_ADMIN={W}\nLDAP_BINDPW={W}",
@@ -255,6 +261,15 @@ CAUGHT = [
     "  1\t-----BEGIN PRIVATE KEY-----\n  2\t«<b64>»\n  3\t«<b64>»\n  4\t-----END PRIVATE KEY-----",
 ]
 LEFT = [
+    "soccer10\nrocky123\nsummer07\nkitty123\nsecret\npurple\nyellow12\nmonkey14",
+    "tennis\npassword13\nhummer\nsoccer10",
+    'print("Password changed!")',
+    '{"password": "Lozinka"}',
+    "UPDATE feeds SET username=$19, password=$20",
+    "Password *string\nredis://[[username]:[password]]@localhost",
+    ":param password: When `True`, show stars.",
+    "SECRET-KEY-1[QPZRY9X8GF2TVDW0S3JN54KHCE6MUA7L]{58}",
+    '["git", "log", "-p", "<h40>"]',
     'js-tokens: "npm:^4.0.0"\nexample.test/go-http-auth v0.4.1-0.20200324110947-<h12> h1:<b43>=',
     "With a token for several of them, the value is a Workspace ID (for example, `wrkspc_<a24>`).",
     "secret:\n  cert: |\n    <b64>\n    <b64>\n    <b30>==",

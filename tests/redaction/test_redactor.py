@@ -388,3 +388,27 @@ def test_the_manual_shows_what_a_mask_leaves():
     rows = re.findall(r"\| `(.+)` \| `(.*█.*)` \|", manual)
     assert rows
     assert [(text, masked(redact(text))) for text, _ in rows] == rows
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        ["redis-cli", "-h", "db", "-a", "Harbour4821"],
+        ["mysql", "-u", "ann", "-pHarbour4821", "shop"],
+        ["docker", "login", "-p", "Harbour4821"],
+        {"value": "Harbour4821", "variable": "API_SECRET"},
+        {"field": "password", "rejectedValue": "Harbour4821"},
+        {"secrets": {"db": "Harbour4821"}},
+    ],
+)
+def test_a_neighbour_gives_a_secret_away_in_a_value_and_in_its_text(value):
+    expected = json.dumps(value).replace("Harbour4821", "█")
+    assert masked(json.dumps(Redactor(key=b"k").value(value, set()))) == expected
+    assert masked(redact(json.dumps(value))) == expected
+
+
+@pytest.mark.parametrize("copy", ["Zq8%2fXk2%21Lm", "Zq8%252FXk2%2521Lm", "Zq8/Xk2\\!Lm"])
+def test_a_copy_goes_as_urls_and_shells_spell_it(copy):
+    redactor, learned = Redactor(key=b"k"), set()
+    redactor.text('password="Zq8/Xk2!Lm"', learned)
+    assert masked(Sweeper(redactor.key, learned).text(f"send {copy} now")) == "send █ now"
