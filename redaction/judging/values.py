@@ -53,7 +53,7 @@ _LOCATION = local(
 _ADDRESS = local(r"[\w.+-]+@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.[a-z]{2,}|(?:[a-z0-9-]+\.)+[a-z]{2,}(?::\d+)?(?:/\S*)?")
 _OBJECT_ID = local(r"(?:call|toolu|msg|chatcmpl|resp|run|req|thread|asst|file)[_-][\w-]+")
 _TERM = local(
-    r"(?i)(?:sha|md|aes|rsa|[hre]s|base|utf|pbkdf|argon|oauth|x|ed|erc|pkcs|u?int|float|varchar|fido|tls|ipv|rfc|iso)"
+    r"(?i)(?:sha|md|aes|rsa|[hre]s|base|utf|pbkdf|argon|oauth|x|ed|curve|erc|pkcs|u?int|float|varchar|fido|tls|ipv|rfc|iso)"
     r"[-(]?\d+(?:\.\d)?\)?(?:id)?(?:[-_][a-z]+\d*)*|\d+(?:-\d+)?\+?-[a-z-]+"
 )
 _NAME = local(r"[\w.'/ -]+|[A-Za-z \x80-\xff-]+")

@@ -53,6 +53,7 @@ _CAPTION = local(
 _CALL_WITH_STRING = local(rf"[\w.(\[]*[(\[]{QUOTE}")
 _ATTRIBUTE = local(r"(?i)[.>:]\w*(?:password|secret|token|key|type)$")
 _LINE_END = local(rf"[ \t]*(?:$|[\r\n#\xe0-\xff]|(?<! ){QUOTE}|{QUOTE}(?!\w))")
+_STARTS_SENTENCE = local(r"(?:The|An|This|Your|Use|Set|Used) [a-z]")
 _ARGUMENT_END = local(r"\s{0,40}[,)}]")
 _UNLIKE_A_WORD = local(r"[0-9]|[A-Za-z][!@#$%^&*+]|[@#$%^&*+][A-Za-z]")
 _NUMBERED_WORD = local(r"\d+[A-Za-z]{5,}")
@@ -78,9 +79,9 @@ def accepts(role: NameRole, value: bytes, tie: Tie) -> bool:
     if is_firm and value.isascii():
         is_caption = found is Grade.WORDS and value[:1].isupper() and not value.isupper()
         return len(value) >= SHORTEST_PASSWORD and not (is_caption or is_address(value) or is_code_name(value))
-    if value.replace(b".", b"").isdigit():
+    if value.translate(None, b"._").isdigit():
         return len(value) >= SHORTEST_KEY and value.isdigit() and role.needs < Grade.RANDOM
-    if role.kind == "secret" and (is_chosen(value) or is_passphrase(value)):
+    if role.kind == "secret" and tie is not Tie.LOOSE and (is_chosen(value) or is_passphrase(value)):
         return True
     if role.needs is Grade.RANDOM or (role.needs is Grade.MIXED and tie is Tie.LOOSE):
         return found is Grade.RANDOM and bool(_TOKEN.fullmatch(value))
@@ -109,6 +110,8 @@ def is_code(data: bytes, start: int, end: int, tie: Tie) -> bool:
     """Whether an unquoted word is an expression, or the first word of a sentence."""
     word = data[start:end]
     if _CODE_MARK.search(data, start, end + 2) and not any(map(is_random, _LETTERS_AND_DIGITS.findall(word))):
+        return True
+    if _STARTS_SENTENCE.match(data, start):
         return True
     if not (match := _EXPRESSION.fullmatch(word)):
         return bool(_SYNTAX.match(word)) and (len(word) < 6 or is_mostly_words(word))

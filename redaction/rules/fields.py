@@ -129,6 +129,8 @@ def _assigned(data: bytes, site: Site) -> list[Hit]:
         return whole_value(data, *braced.span(1), role, Tie.LOOSE)
     # A comparison, a part of an ARN or a path, or the last of several variables that are assigned at once.
     is_path = separator == b":" and site.before.endswith((b":", b"/")) and b" " not in site.name
+    if site.before.endswith(b"${") and data.startswith(b"?", at):
+        return []  # A shell's message for a variable that is not set.
     if site.name == b"PASS" and site.before.endswith(b"--- "):
         return []  # A test that passed.
     if separator == b":" and _OPENS.match(site.before[-1:] or b'"') and _ENDS_SCOPE.match(data, at):

@@ -6,7 +6,6 @@ a word whose own label says that it is public, or that is one of a crowd of its 
 
 import sys
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
@@ -29,8 +28,8 @@ class _Look(IntEnum):
 
 
 _PASSWORD = (
-    rf"assw(?:or)?d|pass(?:phrase|code)|pwd|secret|credential|\bcreds\b|(?-i:\bLOGIN\b|\bpass\t|login\(|\.login\b)|{FOREIGN_PASSWORDS}"
-    rf"|(?:[_{QUOTES}/-]|\b(?:db|user|admin|root))(?:pass|pw)\b|(?-i:[a-z]P)ass\b|\bpw\b|(?-i:\bAUTH\b)"
+    rf"assw(?:or)?d|pass(?:phrase|code)|pwd|secret|credential|\bcreds\b|(?-i:\bLOGIN\b|\bpass(?:\t| =)|login\(|\.login\b)"
+    rf"|{FOREIGN_PASSWORDS}|(?:[_{QUOTES}/.-]|\b(?:db|user|admin|root))(?:pass|pw)\b|(?-i:[a-z]P)ass\b|\bpw\b|(?-i:\bAUTH\b)"
 )
 _KEY = (
     r"token|(?:api|access|private|license|licence|master|signing|encryption|auth|app|client)[ _-]?key|_key\b"
@@ -76,11 +75,10 @@ _PUBLIC = frozenset(
 )
 # Labels that say nothing of a value. No label at all is one of them.
 _BLAND = frozenset(
-    b""",value,values,val,text,data,string,str,s,default,content,parameters,params,args,argv,result,output,input,new,old,\
-got,actual,expected,received,found,current,plain,raw,literal,instance,returned,error,exception,message,detail""".split(
-        b","
-    )
-)
+    b"""value values val text data string str s default content parameters params args argv result output input new old
+    got actual expected received found current plain raw literal instance returned error exception message
+    detail""".split()
+) | {b""}
 _PUBLIC_WORD = local(
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|0x[0-9a-fA-F]+|(?:sha\d+|md5|pk|ssh|00)[-_].*"
     r"|(?:cus|acct|org|proj|user|evt|sess|pi|ch|sub|price|prod|fc|rs|i|vol|vpc|sg|subnet|ami)[_-].*|AAAA.*|MII.*"
@@ -127,21 +125,17 @@ def nearby_hits(data: bytes, taken: Sequence[Hit], meter: Meter) -> Iterator[Hit
         elif not found and taken_at > limit and _holds(data, first, start, least):
             found += _before(data, first, start, least, thresholds.WORDS_AFTER_A_CUE + 1)
         meter.left -= thresholds.WORK_OF_A_MASK * len(found)
-        if found:
-            masked.update(data[hit.start : hit.end] for hit in found)
-            crowds = _crowds(data, start, masked)
-            for hit in found:
-                if hit.trust is Trust.CUED or _look(word := data[hit.start : hit.end]) not in crowds:
-                    yield hit
-                else:
-                    masked.discard(word)
+        if found and _is_in_a_word_list(data, start, masked):
+            found = [hit for hit in found if hit.trust is Trust.CUED or _look(data[hit.start : hit.end]) > _Look.CHOSEN]
+        masked.update(data[hit.start : hit.end] for hit in found)
+        yield from found
 
 
-def _crowds(data: bytes, cue_start: int, masked: set[bytes]) -> set[_Look]:
-    """The looks that are ordinary in the text before a cue, as in a lock file or a list of words."""
+def _is_in_a_word_list(data: bytes, cue_start: int, masked: set[bytes]) -> bool:
+    """Whether words shaped like passwords are ordinary before a cue. Random ones are so in any log, and don't count."""
     words = set(_LONG_WORDS.findall(data, max(0, cue_start - thresholds.BYTES_AFTER_A_CUE), cue_start))
-    looks = Counter(_look(word) for word in words if _core(word) not in masked)
-    return {look for look, count in looks.items() if count >= thresholds.LOOK_ALIKES_OF_A_CROWD}
+    look_alikes = sum(_look(word) is _Look.CHOSEN and _core(word) not in masked for word in words)
+    return look_alikes >= thresholds.LOOK_ALIKES_OF_A_CROWD
 
 
 def _cues_near_odd_words(data: bytes, meter: Meter) -> Iterator[tuple[int, int, _Look]]:
@@ -150,7 +144,7 @@ def _cues_near_odd_words(data: bytes, meter: Meter) -> Iterator[tuple[int, int, 
     # Cues come in crowds, so what lies around them is read once: up to where, and where it last held anything.
     read_to, held_at = 0, -1
     while cue := meter.next_match(_cues, data, at):
-        cue_start, cue_end = cue.start(), cue.start() + len(cue[0].rstrip(b"\t("))
+        cue_start, cue_end = cue.start(), cue.start() + len(cue[0].rstrip(b"\t( ="))
         if odd_at < (earliest := max(0, cue_start - thresholds.BYTES_BEFORE_A_CUE)):
             if not (odd := _odd_places(data, earliest)):
                 return

@@ -9,6 +9,11 @@ from tests.redaction.fakes import IBAN, b64, fill, masked, redact
 
 W = "«Harbour4821»"
 CAUGHT = [
+    '{user = 0x2004 "ann", pass = 0x2008 "«jazz-lamp-pear»", port = 21}',
+    "('change', 'smtp.pass', ('', '«Harbour4821»'))",
+    "<a24> ok\n<a25> ok\n<a26> ok\n"
+    + "all is well so far, and " * 6
+    + "the API key that ann sent last week was «<a32>»",
     "Temporary password\n\n    _«kite-lamp-fern»_\n",
     "expected '«ottermaple1987»' to be empty\n  check(config.password)",
     "password\n  kind: text\n  rules: none at all for this field so far\n  got: '«ottermaple1987»'",
@@ -261,6 +266,9 @@ CAUGHT = [
     "  1\t-----BEGIN PRIVATE KEY-----\n  2\t«<b64>»\n  3\t«<b64>»\n  4\t-----END PRIVATE KEY-----",
 ]
 LEFT = [
+    "Converts it to a secret Curve25519 key.",
+    "DB_PASSWORD=${DB_PASSWORD:?Variable not set}\nmaxCopiedTokens = 1_000_000",
+    "* `ADMIN_PASSWORD`: The password of the first user.",
     "soccer10\nrocky123\nsummer07\nkitty123\nsecret\npurple\nyellow12\nmonkey14",
     "tennis\npassword13\nhummer\nsoccer10",
     'print("Password changed!")',
