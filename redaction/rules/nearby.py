@@ -28,8 +28,9 @@ class _Look(IntEnum):
 
 
 _PASSWORD = (
-    rf"assw(?:or)?d|pass(?:phrase|code)|pwd|secret|credential|\bcreds\b|(?-i:\bLOGIN\b|\bpass(?:\t| =)|login\(|\.login\b)"
-    rf"|{FOREIGN_PASSWORDS}|(?:[_{QUOTES}/.-]|\b(?:db|user|admin|root))(?:pass|pw)\b|(?-i:[a-z]P)ass\b|\bpw\b|(?-i:\bAUTH\b)"
+    rf"assw(?:or)?d|pass(?:phrase|code)|pwd|secret|credential|\bcreds\b|{FOREIGN_PASSWORDS}"
+    r"|(?-i:\bLOGIN\b|\bpass(?:\t| =)|login\(|\.login\b)"
+    rf"|(?:[_{QUOTES}/.-]|\b(?:db|user|admin|root))(?:pass|pw)\b|(?-i:[a-z]P)ass\b|\bpw\b|(?-i:\bAUTH\b)"
 )
 _KEY = (
     r"token|(?:api|access|private|license|licence|master|signing|encryption|auth|app|client)[ _-]?key|_key\b"
