@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from otel_bridge.evaluating.target_client import TargetClient, TargetError
     from otel_bridge.export.chat import chat_messages
     from otel_bridge.processors.inprocess.collector import EvidenceCollector
-    from otel_bridge.processors.inprocess.documents import BoundedEvidenceStore, build_target_evidence
+    from otel_bridge.processors.inprocess.whole_documents import BoundedEvidenceStore, build_target_evidence
     from otel_bridge.query.places import open_runs
     from otel_bridge.query.run_set import RunSet
     from otel_bridge.questions.run_evidence import Evidence, OpenQuestionError
@@ -39,7 +39,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    "BoundedEvidenceStore": "processors.inprocess.documents",
+    "BoundedEvidenceStore": "processors.inprocess.whole_documents",
     "Evidence": "questions.run_evidence",
     "EvidenceCollector": "processors.inprocess.collector",
     "InvocationContext": "target.protocol.context",
@@ -49,7 +49,7 @@ _MODULES = {
     "TargetClient": "evaluating.target_client",
     "TargetError": "evaluating.target_client",
     "TargetServer": "target.server",
-    "build_target_evidence": "processors.inprocess.documents",
+    "build_target_evidence": "processors.inprocess.whole_documents",
     "chat_messages": "export.chat",
     "create_target_server": "target.server",
     "open_runs": "query.places",

@@ -11,7 +11,7 @@ from otel_bridge.query.run_set import OverlapError, RunSet
 from otel_bridge.questions.run_filter import CHOICES, FilterError, RunFilter
 from otel_bridge.questions.sought import MAX_VALUE_CHARS
 from otel_bridge.store.listing import MAX_PAGE
-from otel_bridge.web.bodies import read_within
+from otel_bridge.web.bounded_body import read_within
 
 if TYPE_CHECKING:
     from starlette.requests import Request

@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import Field, JsonValue, field_validator
 
-from otel_bridge.config.section import Section, UserPath
+from otel_bridge.config.section import ConfigSection, UserPath
 
 
-class CodexSettings(Section):
+class CodexSettings(ConfigSection):
     command: tuple[str, ...] = Field(
         default=("codex",), min_length=1, description="The Codex program, and any arguments before `app-server`."
     )

@@ -24,7 +24,7 @@ def section_of(annotation: Any) -> type[BaseModel] | None:
     )
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     @model_validator(mode="before")

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, FilePath, SecretStr, model_validator
 
-from otel_bridge.config.section import Duration, Section, UpstreamUrl, UserPath
+from otel_bridge.config.section import ConfigSection, Duration, UpstreamUrl, UserPath
 from otel_bridge.config.target import TargetSettings
 from otel_bridge.redaction import RedactionSettings
 from otel_bridge.tokens import TOKEN_FILE, default_data_dir
@@ -28,12 +28,12 @@ Endpoint = Annotated[str, AfterValidator(lambda endpoint: _host_and_port(endpoin
 Lower = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
-class Tls(Section):
+class Tls(ConfigSection):
     cert_file: FilePath = Field(description="The certificate chain, in PEM.")
     key_file: FilePath = Field(description="Its private key, in PEM.")
 
 
-class Listener(Section):
+class Listener(ConfigSection):
     endpoint: Endpoint
     tls: Tls | None = None
 
@@ -46,15 +46,15 @@ class GrpcListener(Listener):
     endpoint: Endpoint = Field(default="127.0.0.1:4317", description="Where OTLP/gRPC listens.")
 
 
-class HttpListener(Listener):
+class OtlpHttpListener(Listener):
     endpoint: Endpoint = Field(default="127.0.0.1:4318", description="Where OTLP/HTTP listens.")
 
 
-class Protocols(Section):
+class Protocols(ConfigSection):
     """As in the Collector, naming only one protocol leaves the other off."""
 
     grpc: GrpcListener | None = None
-    http: HttpListener | None = None
+    http: OtlpHttpListener | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -62,7 +62,7 @@ class Protocols(Section):
         return given or {"grpc": {}, "http": {}}
 
 
-class OtlpReceiver(Section):
+class OtlpReceiver(ConfigSection):
     protocols: Protocols = Protocols.model_validate({})
     ingest_token: SecretStr | None = Field(
         default=None,
@@ -102,33 +102,33 @@ class ModelReceiver(Listener):
         return self
 
 
-class Receivers(Section):
+class Receivers(ConfigSection):
     otlp: OtlpReceiver = OtlpReceiver()
     model: ModelReceiver | None = None
 
 
-class Processors(Section):
+class Processors(ConfigSection):
     redaction: RedactionSettings = RedactionSettings()
 
 
-class Api(Listener):
+class ApiListener(Listener):
     endpoint: Endpoint = Field(default="127.0.0.1:8091", description="Where the read API and the inspector listen.")
     token_file: UserPath | None = Field(
         default=None, description="The read token. Made if absent. Default: DATA_DIR/token."
     )
 
 
-class Retention(Section):
+class Retention(ConfigSection):
     max_age: Duration | None = Field(default=None, description="Delete a run this long after its last record came.")
     max_size_mib: float | None = Field(
         default=None, gt=0, description="Delete the oldest runs while the compressed evidence is larger than this."
     )
 
 
-class EvidenceExporter(Section):
+class EvidenceExporter(ConfigSection):
     data_dir: UserPath = Field(default_factory=default_data_dir, description="Holds the SQLite store and the token.")
     database_url: SecretStr | None = Field(default=None, description="A postgresql:// URL, to use in place of SQLite.")
-    api: Api = Api()
+    api: ApiListener = ApiListener()
     retention: Retention = Retention()
 
     @model_validator(mode="after")
@@ -146,7 +146,7 @@ class EvidenceExporter(Section):
         return self.api.token_file or self.data_dir / TOKEN_FILE
 
 
-class OtlpExporter(Section):
+class OtlpExporter(ConfigSection):
     endpoint: str = Field(pattern=r"^https?://[^/\s]", description="The back end's base URL, with http:// or https://.")
     protocol: Annotated[Literal["grpc", "http/protobuf"], Lower] = Field(default="grpc", description="How to send.")
     headers: dict[str, SecretStr] = Field(default={}, description="Sent with each request, such as its credentials.")
@@ -169,17 +169,17 @@ class OtlpExporter(Section):
         return self
 
 
-class FileExporter(Section):
+class FileExporter(ConfigSection):
     directory: UserPath = Field(description="Gets RUN_ID.json for each sealed run.")
 
 
-class Exporters(Section):
+class Exporters(ConfigSection):
     evidence: EvidenceExporter = Field(default_factory=EvidenceExporter)
     otlp: OtlpExporter | None = None
     file: FileExporter | None = None
 
 
-class Pipeline(Section):
+class Pipeline(ConfigSection):
     receivers: list[Literal["otlp", "model"]] = Field(
         default=["otlp"], min_length=1, description="otlp, and model. Each that is defined is always on."
     )
@@ -191,22 +191,22 @@ class Pipeline(Section):
     )
 
 
-class Pipelines(Section):
+class Pipelines(ConfigSection):
     traces: Pipeline = Pipeline()
     logs: Pipeline = Pipeline()
 
 
-class Logs(Section):
+class Logs(ConfigSection):
     level: Annotated[Literal["debug", "info", "warn", "error"], Lower] = Field(
         default="info", description="How much the bridge logs. Its logs never hold content."
     )
 
 
-class Telemetry(Section):
+class Telemetry(ConfigSection):
     logs: Logs = Logs()
 
 
-class Service(Section):
+class Service(ConfigSection):
     workers: int = Field(
         default=1, ge=1, le=64, description="Processes that read exports. Up to one a free core helps."
     )
@@ -214,7 +214,7 @@ class Service(Section):
     telemetry: Telemetry = Telemetry()
 
 
-class Config(Section):
+class Config(ConfigSection):
     receivers: Receivers = Receivers()
     processors: Processors = Processors()
     exporters: Exporters = Field(default_factory=Exporters)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr, model_validator
 
 from otel_bridge.config.codex_section import CodexSettings
-from otel_bridge.config.section import Duration, HttpUrl, Section, UpstreamUrl, UserPath
+from otel_bridge.config.section import ConfigSection, Duration, HttpUrl, UpstreamUrl, UserPath
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _IDS = {"run_id", "case_id", "session_id"}
@@ -29,7 +29,7 @@ _Word = Annotated[str, _AsText]
 _Value = Annotated[SecretStr, _AsText]
 
 
-class HttpAgent(Section):
+class HttpAgent(ConfigSection):
     url: HttpUrl = Field(
         repr=False, description="Where each run is posted. It may hold {{run_id}}, {{case_id}} and {{session_id}}."
     )
@@ -68,7 +68,7 @@ class HttpAgent(Section):
         return self
 
 
-class CommandAgent(Section):
+class CommandAgent(ConfigSection):
     args: list[_Word] = Field(
         min_length=1, description="The program and its arguments. It reads the input and prints the answer."
     )
@@ -91,7 +91,7 @@ class CommandAgent(Section):
         return self
 
 
-class Wait(Section):
+class Wait(ConfigSection):
     deadline: Duration = Field(
         default=timedelta(seconds=15), description="The longest wait for a run's telemetry once the agent has answered."
     )
@@ -110,7 +110,7 @@ class Wait(Section):
         return self
 
 
-class TargetSettings(Section):
+class TargetSettings(ConfigSection):
     id: Annotated[str, AfterValidator(_target_id)] = Field(
         default="target-agent", description="The Target's name for the evaluator."
     )

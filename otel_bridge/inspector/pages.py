@@ -19,7 +19,7 @@ from otel_bridge.receiver.addresses import Addresses
 from otel_bridge.receiver.refusals import Refusals
 from otel_bridge.store import Store, StoreUnavailableError
 from otel_bridge.web.blocking import in_thread
-from otel_bridge.web.bodies import read_within
+from otel_bridge.web.bounded_body import read_within
 
 _HOME = f"{ROOT}/"
 _MAX_FORM_BYTES = 16384

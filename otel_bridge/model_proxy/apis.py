@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from otel_bridge.model_proxy import streams
+from otel_bridge.model_proxy import streamed_replies
 from otel_bridge.processors.model.jsontext import Json
 from otel_bridge.processors.reading.payloads import Object, first_of, list_of, object_of, text_of
 
@@ -47,24 +47,26 @@ def _of_generated_content(body: Object) -> list[Choice]:
     return [Choice(candidate.get("content") or [], text_of(candidate.get("finishReason"))) for candidate in candidates]
 
 
-RESPONSES = Api(re.compile(r"/responses$"), "chat", "input", streams.response, _of_response)
+RESPONSES = Api(re.compile(r"/responses$"), "chat", "input", streamed_replies.response, _of_response)
 _APIS = (
     RESPONSES,
-    Api(re.compile(r"/chat/completions$"), "chat", "messages", streams.chat_completion, _of_chat_completion),
-    Api(re.compile(r"/completions$"), "text_completion", "prompt", streams.chat_completion, _of_chat_completion),
+    Api(re.compile(r"/chat/completions$"), "chat", "messages", streamed_replies.chat_completion, _of_chat_completion),
+    Api(
+        re.compile(r"/completions$"), "text_completion", "prompt", streamed_replies.chat_completion, _of_chat_completion
+    ),
     # Vertex AI serves Anthropic's API under names of its own.
     Api(
         re.compile(r"^(?!.*/threads/).*/messages$|:(?:streamR|r)awPredict$"),
         "chat",
         "messages",
-        streams.message,
+        streamed_replies.message,
         _of_message,
     ),
     Api(
         re.compile(r"(?:/(?P<model>[^/]+))?:(?:streamG|g)enerateContent$"),
         "generate_content",
         "contents",
-        streams.generated_content,
+        streamed_replies.generated_content,
         _of_generated_content,
     ),
 )

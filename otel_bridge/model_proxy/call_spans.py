@@ -7,10 +7,10 @@ import msgspec
 
 from otel_bridge.model_proxy.apis import RESPONSES, Api, api_at, may_hold_a_turn
 from otel_bridge.model_proxy.continuations import Continuations
-from otel_bridge.model_proxy.exchange import Exchange, UnreadableError
-from otel_bridge.model_proxy.placing import Place, place_of, run_session_of, session_of
+from otel_bridge.model_proxy.passed_call import PassedCall, UnreadableError
+from otel_bridge.model_proxy.placing import Placement, place_of, run_session_of, session_of
 from otel_bridge.model_proxy.side_calls import side_call_of
-from otel_bridge.model_proxy.streams import event_data
+from otel_bridge.model_proxy.streamed_replies import event_data
 from otel_bridge.processors.model.jsontext import Json, decoded, dump, load, standard, valid_text
 from otel_bridge.processors.model.records import Origin, Record
 from otel_bridge.processors.model.steps import WITNESS_SCOPE
@@ -30,17 +30,17 @@ _CACHED_TOKENS = ("cache_read_input_tokens", "cache_creation_input_tokens")
 class SpanMaker:
     """Give it the exchanges of one proxy in the order in which they ended. Not thread-safe."""
 
-    def __init__(self, own: Place | None) -> None:
+    def __init__(self, own: Placement | None) -> None:
         self._own, self._continuations = own, Continuations()
 
-    def spans_of(self, exchanges: list[Exchange]) -> list[Record]:
+    def spans_of(self, exchanges: list[PassedCall]) -> list[Record]:
         """It empties the exchanges: the server's own objects may refer to them until the garbage is collected."""
         spans = [span for exchange in exchanges if (span := self.span_of(exchange))]
         for exchange in exchanges:
             exchange.drop_bodies("was read before")
         return spans
 
-    def span_of(self, exchange: Exchange) -> Record | None:
+    def span_of(self, exchange: PassedCall) -> Record | None:
         """None where no model can have taken a turn. Never raises: what can't be read is a gap."""
         api = api_at(exchange.path)
         if exchange.method != "POST" or not (api or (may_hold_a_turn(exchange.path) and exchange.status < 400)):
@@ -64,7 +64,7 @@ def as_gap(span: Record) -> Record:
 
 
 class _CallSpan:
-    def __init__(self, exchange: Exchange) -> None:
+    def __init__(self, exchange: PassedCall) -> None:
         self.headers = {name: valid_text(value) for name, value in exchange.headers.items()}
         self.gaps: list[str] = []
         self._exchange = exchange
@@ -95,7 +95,7 @@ class _CallSpan:
             except ValueError:
                 continue
 
-    def record(self, place: Place) -> Record:
+    def record(self, place: Placement) -> Record:
         exchange = self._exchange
         given = self._attributes | {
             UNRECORDED_ATTRIBUTE: "; ".join(self.gaps),

@@ -15,7 +15,7 @@ _SESSION_HEADERS = ("x-claude-code-session-id", "session-id", OPENCODE_SESSION_H
 
 
 @dataclass(frozen=True)
-class Place:
+class Placement:
     trace_id: str
     parent_id: str
     run_id: str | None = None
@@ -33,7 +33,7 @@ def run_session_of(headers: Mapping[str, str]) -> str:
     return headers.get("x-opencode-parent-session-id") or session_of(headers)
 
 
-def _run_named_in(headers: Mapping[str, str], own: Place | None) -> str | None:
+def _run_named_in(headers: Mapping[str, str], own: Placement | None) -> str | None:
     """Within a run that leaves its case unassigned, a case that is named has a run of its own."""
     run_id, case_id = headers.get(RUN_HEADER), headers.get(CASE_HEADER) or UNASSIGNED_CASE
     if own and own.run_id and run_id in (None, own.run_id) and own.case_id == UNASSIGNED_CASE != case_id:
@@ -41,7 +41,7 @@ def _run_named_in(headers: Mapping[str, str], own: Place | None) -> str | None:
     return run_id
 
 
-def place_of(headers: Mapping[str, str], own: Place | None) -> Place:
+def place_of(headers: Mapping[str, str], own: Placement | None) -> Placement:
     """`own` is the run that has the proxy to itself, if one has."""
     run_id = _run_named_in(headers, own)
     if own and (own.is_fixed or run_id in (None, own.run_id)):
@@ -49,7 +49,7 @@ def place_of(headers: Mapping[str, str], own: Place | None) -> Place:
     else:
         # Calls that belong together share a trace, so that their history is read and stored once.
         digest = hashlib.sha256((run_id or run_session_of(headers) or secrets.token_hex()).encode()).hexdigest()
-        place = Place(digest[:32], digest[32:48], run_id, headers.get(CASE_HEADER))
+        place = Placement(digest[:32], digest[32:48], run_id, headers.get(CASE_HEADER))
     if parent := _TRACEPARENT.match(headers.get("traceparent", "")):
         return replace(place, trace_id=parent[1], parent_id=parent[2])
     return place

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 from otel_bridge.errors import StoreUnavailableError
 from otel_bridge.model_proxy.call_spans import SpanMaker, as_gap
-from otel_bridge.model_proxy.exchange import Exchange
-from otel_bridge.model_proxy.placing import Place
+from otel_bridge.model_proxy.passed_call import PassedCall
+from otel_bridge.model_proxy.placing import Placement
 from otel_bridge.processors.model.records import Record
 from otel_bridge.web.blocking import in_thread
 
@@ -24,18 +24,18 @@ _RETRY_SECONDS, _LAST_TRIES_SECONDS = 0.5, 20
 _MAX_WAITING_BYTES = 256 << 20
 
 
-class Recorder:
+class CallRecorder:
     """Make it, and use it, on the event loop."""
 
-    def __init__(self, take: TakeRecords, own: Place | None) -> None:
+    def __init__(self, take: TakeRecords, own: Placement | None) -> None:
         self._take, self._spans = take, SpanMaker(own)
-        self._waiting: list[Exchange] = []
+        self._waiting: list[PassedCall] = []
         self._waiting_bytes = 0
         self._storing: asyncio.Task[None] | None = None
         self._give_up_at = float("inf")
         self._lost = 0
 
-    def add(self, exchange: Exchange) -> None:
+    def add(self, exchange: PassedCall) -> None:
         if self._waiting_bytes + exchange.size > _MAX_WAITING_BYTES:
             exchange.drop_bodies("was dropped, because the store fell behind")
         self._waiting.append(exchange)

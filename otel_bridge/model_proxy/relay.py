@@ -11,7 +11,7 @@ from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
-from otel_bridge.model_proxy.exchange import Body, Exchange
+from otel_bridge.model_proxy.passed_call import Body, PassedCall
 from otel_bridge.model_proxy.upstreams import Upstream
 from otel_bridge.web import names_loopback
 
@@ -39,7 +39,7 @@ class _Reply(web.StreamResponse):
 class Relay:
     """Make it on the event loop. `record` gets each exchange once it has ended, however it ended."""
 
-    def __init__(self, upstreams: Sequence[Upstream], token: str | None, record: Callable[[Exchange], None]) -> None:
+    def __init__(self, upstreams: Sequence[Upstream], token: str | None, record: Callable[[PassedCall], None]) -> None:
         self._upstreams, self._token, self._record = upstreams, token, record
         self._client = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
@@ -84,7 +84,7 @@ class Relay:
     async def _relay(self, request: web.Request, upstream: Upstream, url: URL) -> web.StreamResponse:
         headers = {name.lower(): value for name, value in request.headers.items()}
         body = Body(headers.get("content-encoding", ""))
-        exchange = Exchange(request.method, url.raw_path, url.raw_query_string, headers, body)
+        exchange = PassedCall(request.method, url.raw_path, url.raw_query_string, headers, body)
         try:
             try:
                 async with self._client.request(
@@ -112,7 +112,7 @@ class Relay:
             self._record(exchange)
 
 
-async def _pass_back(source: aiohttp.ClientResponse, request: web.Request, exchange: Exchange) -> _Reply:
+async def _pass_back(source: aiohttp.ClientResponse, request: web.Request, exchange: PassedCall) -> _Reply:
     exchange.status, exchange.reply.coding = source.status, source.headers.get("Content-Encoding", "")
     reply = _Reply(source)
     try:

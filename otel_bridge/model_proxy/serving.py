@@ -8,8 +8,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
 
-from otel_bridge.model_proxy.placing import Place
-from otel_bridge.model_proxy.recorder import Recorder, TakeRecords
+from otel_bridge.model_proxy.placing import Placement
+from otel_bridge.model_proxy.recorder import CallRecorder, TakeRecords
 from otel_bridge.model_proxy.relay import MAX_HEADER_BYTES, Relay
 from otel_bridge.model_proxy.upstreams import Upstream
 
@@ -23,7 +23,7 @@ async def model_proxy(
     upstreams: Sequence[Upstream],
     take: TakeRecords,
     *,
-    own: Place | None = None,
+    own: Placement | None = None,
     token: str | None = None,
     tls: ssl.SSLContext | None = None,
     drain_seconds: float = 0.05,
@@ -39,7 +39,7 @@ async def model_proxy(
             on_lost(lost)
 
     async with AsyncExitStack() as started:
-        recorder = Recorder(take, own)
+        recorder = CallRecorder(take, own)
         started.push_async_callback(finish_recording)
         relay = Relay(upstreams, token, recorder.add)
         started.push_async_callback(relay.close)

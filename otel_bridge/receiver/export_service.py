@@ -15,7 +15,7 @@ from otel_bridge.otlp.peeking import resource_ids
 from otel_bridge.processors.model.records import Origin, Record
 from otel_bridge.receiver.gathering import Gathering
 from otel_bridge.receiver.ingest import Ingest, Outcome
-from otel_bridge.receiver.limits import Limits
+from otel_bridge.receiver.limits import ExportLimits
 from otel_bridge.receiver.refusals import Attempt, Reason, Refusals, RefusedError, RefusedExport
 from otel_bridge.web.replies import is_bearer
 
@@ -36,7 +36,7 @@ class ExportService:
 
     def __init__(self, settings: OtlpReceiver, ingest: "Ingest | Workers", metrics: Metrics) -> None:
         self.token = settings.ingest_token.get_secret_value() if settings.ingest_token else None
-        self.limits, self.refusals = Limits(settings), Refusals()
+        self.limits, self.refusals = ExportLimits(settings), Refusals()
         # For a receiver that one run has to itself: the ids of exports that bring none, and the runs that are named.
         self.default_ids: tuple[str, str] | None = None
         self.named_runs: set[str] = set()

@@ -18,8 +18,8 @@ from otel_bridge.otlp.protos import GRPC_SERVICES
 from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER
 from otel_bridge.receiver.export_service import ExportService
 from otel_bridge.receiver.limits import MemoryShare
+from otel_bridge.receiver.otlp_answers import success_body
 from otel_bridge.receiver.refusals import Attempt, Reason, RefusedError
-from otel_bridge.receiver.responses import success_body
 from otel_bridge.web import address_of
 from otel_bridge.web.listening import ListenError, listen
 

@@ -12,8 +12,8 @@ from otel_bridge.processors.model.ids import CASE_HEADER, RUN_HEADER
 from otel_bridge.receiver.export_service import ExportService
 from otel_bridge.receiver.ingest import Outcome
 from otel_bridge.receiver.limits import MemoryShare
+from otel_bridge.receiver.otlp_answers import refusal_body, success_body
 from otel_bridge.receiver.refusals import Attempt, Reason, RefusedError
-from otel_bridge.receiver.responses import refusal_body, success_body
 from otel_bridge.web import names_loopback
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"

@@ -15,7 +15,7 @@ from otel_bridge.processors.masking.batches import Batch, BatchReader
 from otel_bridge.processors.masking.telemetry import Scrubber
 from otel_bridge.processors.model.attribution import named_run
 from otel_bridge.processors.model.records import Origin, Record
-from otel_bridge.receiver.turns import Turns
+from otel_bridge.receiver.turn_taking import Turns
 from otel_bridge.redaction import Redactor, Secret
 from otel_bridge.store import Store
 from otel_bridge.store.outbox import Outgoing

@@ -10,7 +10,7 @@ from otel_bridge.receiver.refusals import Reason, RefusedError
 T = TypeVar("T")
 
 
-class Limits:
+class ExportLimits:
     def __init__(self, settings: OtlpReceiver) -> None:
         self.max_bytes = settings.max_request_mib << 20
         self.max_records = settings.max_request_records
@@ -43,7 +43,7 @@ class Limits:
 class MemoryShare:
     """One export's share of the memory for work in hand, until its `with` block ends."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: ExportLimits) -> None:
         self._limits, self._size = limits, 0
 
     def __enter__(self) -> "MemoryShare":

@@ -26,7 +26,7 @@ from otel_bridge.target.protocol.invocation import (
     parse_invocation,
 )
 from otel_bridge.web.blocking import in_thread
-from otel_bridge.web.bodies import read_within
+from otel_bridge.web.bounded_body import read_within
 from otel_bridge.web.replies import error_response, json_response
 
 Health = Mapping[str, object] | Callable[[], Mapping[str, object]] | None

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from otel_bridge.errors import StoreError, StoreUnavailableError
 from otel_bridge.processors.assembly.earlier_turns import vouchers
 from otel_bridge.processors.inprocess.collector import EvidenceCollector
-from otel_bridge.processors.inprocess.documents import BoundedEvidenceStore
 from otel_bridge.processors.inprocess.journal import Journal
+from otel_bridge.processors.inprocess.whole_documents import BoundedEvidenceStore
 from otel_bridge.processors.masking.batches import Batch
 from otel_bridge.processors.model.ids import UNASSIGNED_CASE
 from otel_bridge.processors.model.jsontext import Json, load, valid_text

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from otel_bridge.processors.inprocess.collector import EvidenceCollector, checked_count
-from otel_bridge.processors.inprocess.documents import BoundedEvidenceStore
+from otel_bridge.processors.inprocess.whole_documents import BoundedEvidenceStore
 from otel_bridge.processors.model.contract import Limits
 from otel_bridge.processors.model.ids import UNASSIGNED_CASE
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.executions import Execution
 from otel_bridge.processors.assembly.facts import Ledger
-from otel_bridge.processors.assembly.pieces import entries_of, is_stranger, rejoined, unread_pieces
+from otel_bridge.processors.assembly.remainder_pieces import entries_of, is_stranger, rejoined, unread_pieces
 from otel_bridge.processors.assembly.tree import Node, Tree
 from otel_bridge.processors.model.content_signs import names_a_tool, names_input, names_outcome, only_entry
 from otel_bridge.processors.model.jsontext import Json, dump

@@ -19,11 +19,11 @@ from otel_bridge.processors.model.steps import (
     OPERATIONS,
     PROMPT_OPERATION,
     Call,
+    CallPiece,
     Detail,
     Item,
     Kind,
     Loss,
-    Piece,
     PieceOf,
     Step,
     Topic,
@@ -37,7 +37,7 @@ _NOT_OF_A_MODEL = (PieceOf.PROMPT, PieceOf.TOOL)
 class _Pieces:
     """Those of one call."""
 
-    def __init__(self, step: Step, piece: Piece) -> None:
+    def __init__(self, step: Step, piece: CallPiece) -> None:
         self.steps, self.ties = [step], set(piece.ties)
         self.lane, self.asked_by = piece.lane, piece.asked_by
         self.roles = {piece.of}
@@ -149,7 +149,7 @@ def _outline(call: _Pieces, kind: Kind, ids: _SpanIds) -> Step:
     # A span's status is often a set phrase, where a log has the failure's own words.
     step.error = max((other.error for other in steps if other.error is not None), key=len, default=None)
     step.operation, step.details = step.operation or OPERATIONS[kind], _details(steps)
-    step.piece = None if call.is_over else Piece(PieceOf.REQUEST)
+    step.piece = None if call.is_over else CallPiece(PieceOf.REQUEST)
     return step
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from otel_bridge.processors.assembly.holdings import Holdings
-from otel_bridge.processors.assembly.pieces import Entry
+from otel_bridge.processors.assembly.remainder_pieces import Entry
 from otel_bridge.processors.model.content_signs import (
     RESOURCE,
     has_words,

@@ -8,7 +8,7 @@ from otel_bridge.processors.assembly import bookkeeping, suspicion
 from otel_bridge.processors.assembly.equivalence import wording
 from otel_bridge.processors.assembly.facts import Fact, Ledger
 from otel_bridge.processors.assembly.holdings import Holdings
-from otel_bridge.processors.assembly.pieces import Entry, entries_of, is_stranger, rejoined, unread_pieces
+from otel_bridge.processors.assembly.remainder_pieces import Entry, entries_of, is_stranger, rejoined, unread_pieces
 from otel_bridge.processors.assembly.tree import Node, SpanKey, Tree, ancestors_of
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.content_signs import has_words, names_a_call, names_outcome

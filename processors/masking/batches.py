@@ -11,7 +11,7 @@ from otel_bridge.processors.model.ids import CASE_ATTRIBUTE, RUN_ATTRIBUTE, UNTR
 from otel_bridge.processors.model.records import Record
 from otel_bridge.processors.model.steps import Step
 from otel_bridge.processors.reading.reader import TraceReader
-from otel_bridge.processors.reading.sessions import is_stored_by_trace, session_of
+from otel_bridge.processors.reading.session_runs import is_stored_by_trace, session_of
 from otel_bridge.redaction import Redactor, Secret
 
 _MEMORY_CHARS = 16 << 20

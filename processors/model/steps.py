@@ -143,7 +143,7 @@ class PieceOf(IntEnum):
     TOOL = 4
 
 
-class Piece(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+class CallPiece(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Marks one of the records that together tell one call. Its numbers are checksums of ids, and 0 is none."""
 
     of: PieceOf
@@ -237,7 +237,7 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     session_run: str = ""
     parent_session_run: str = ""
     # Once pieces are joined, only a model call that was announced, and never told, still has one.
-    piece: Piece | None = None
+    piece: CallPiece | None = None
 
     __repr__ = object.__repr__
 

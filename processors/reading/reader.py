@@ -18,7 +18,7 @@ from otel_bridge.processors.reading.dialects.exceptions import describe
 from otel_bridge.processors.reading.inference import read_by_shape
 from otel_bridge.processors.reading.payloads import Histories, text_of
 from otel_bridge.processors.reading.plans import ReadingPlan, looks_like_genai, plan_for
-from otel_bridge.processors.reading.sessions import SESSION_ATTRIBUTE, session_of
+from otel_bridge.processors.reading.session_runs import SESSION_ATTRIBUTE, session_of
 
 NOT_OBSERVABLE_ATTRIBUTE = "otel_bridge.not_observable"
 # Why a model call that the bridge passed on was not recorded whole.

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from otel_bridge.processors.assembly.executions import call_in
 from otel_bridge.processors.assembly.gaps import OUTPUT_FIELD
-from otel_bridge.processors.assembly.pieces import unread_pieces
+from otel_bridge.processors.assembly.remainder_pieces import unread_pieces
 from otel_bridge.processors.assembly.transcript import Transcript
 from otel_bridge.processors.masking.trails import HiddenArgument, hidden_arguments
 from otel_bridge.processors.model import event_attributes as otel

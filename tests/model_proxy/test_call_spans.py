@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from otel_bridge.model_proxy import exchange as exchanges
 from otel_bridge.model_proxy.call_spans import SpanMaker
-from otel_bridge.model_proxy.exchange import Body, Exchange
-from otel_bridge.model_proxy.placing import Place, place_of
+from otel_bridge.model_proxy.passed_call import Body, PassedCall
+from otel_bridge.model_proxy.placing import Placement, place_of
 from otel_bridge.processors.model.steps import Call, Text
 from otel_bridge.processors.reading.reader import TraceReader
 from tests.model_proxy.providers import QUESTION, completion
@@ -50,7 +50,7 @@ def step_of(path, reply, request=None, *, maker=None, status=200, failure="", he
     bodies = Body(), Body()
     for body, content in zip(bodies, (request or REQUESTS.get(path, QUESTION), reply), strict=True):
         body.add(content if isinstance(content, bytes) else json.dumps(content).encode())
-    span = (maker or SpanMaker(None)).span_of(Exchange(method, path, "", headers or {}, *bodies, status, failure))
+    span = (maker or SpanMaker(None)).span_of(PassedCall(method, path, "", headers or {}, *bodies, status, failure))
     return span and TraceReader().read([span])[0]
 
 
@@ -238,5 +238,5 @@ def test_calls_are_placed_by_trace_then_run_then_session():
     assert trace(traceparent=f"00-{'a' * 32}-{'b' * 16}-01", x_aibeat_run_id="run-1") == "a" * 32
     assert trace(x_aibeat_run_id="run-1", session_id="s") == trace(x_aibeat_run_id="run-1") != trace(session_id="s")
     assert trace(session_id="s") == trace(session_id="s") and trace() != trace()
-    assert trace(Place("own", "", "run-1", is_fixed=True), x_aibeat_run_id="run-2") == "own"
-    assert trace(Place("own", "", "run-1"), x_aibeat_run_id="run-2") != "own"
+    assert trace(Placement("own", "", "run-1", is_fixed=True), x_aibeat_run_id="run-2") == "own"
+    assert trace(Placement("own", "", "run-1"), x_aibeat_run_id="run-2") != "own"

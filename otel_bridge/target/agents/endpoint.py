@@ -13,7 +13,7 @@ from otel_bridge.target.agents.environment import RunContext
 from otel_bridge.target.agents.interface import MAX_ANSWER_BYTES, TOO_LONG, Agent, AgentFailedError
 from otel_bridge.target.protocol.invocation import Answer
 from otel_bridge.web import is_loopback
-from otel_bridge.web.bodies import read_within
+from otel_bridge.web.bounded_body import read_within
 
 _CONNECT_SECONDS = 10
 _OPENAI_ANSWERS = ("choices.0.message.content", "choices.0.message.refusal")

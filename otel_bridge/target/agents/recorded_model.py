@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
-from otel_bridge.model_proxy.placing import Place
+from otel_bridge.model_proxy.placing import Placement
 from otel_bridge.model_proxy.recorder import TakeRecords
 from otel_bridge.model_proxy.upstreams import Upstream
 from otel_bridge.processors.inprocess.collector import EvidenceCollector
@@ -34,7 +34,7 @@ class RecordedModel:
         def note_lost(count: int) -> None:
             observe.note(Loss.NOT_RECORDED, f"{count} call(s) could not be stored")
 
-        own = Place(run.trace_id, run.span_id, run.run_id, run.case_id, is_one_run)
+        own = Placement(run.trace_id, run.span_id, run.run_id, run.case_id, is_one_run)
         with self._listener:
             async with model_proxy(self._listener, self._upstreams, self._take, own=own, on_lost=note_lost):
                 yield

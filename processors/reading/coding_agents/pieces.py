@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from otel_bridge.processors.model.jsontext import Json, dump
 from otel_bridge.processors.model.records import Record
-from otel_bridge.processors.model.steps import Call, Detail, Kind, Loss, Piece, PieceOf, Result, Step, Topic
+from otel_bridge.processors.model.steps import Call, CallPiece, Detail, Kind, Loss, PieceOf, Result, Step, Topic
 from otel_bridge.processors.reading.payloads import count_of, make_text, text_of
 
 # Keys that these agents put on most records. Nothing in them would be kept, and declaring them saves the look.
@@ -31,7 +31,7 @@ def tie(*parts: Json) -> int:
 def as_piece(
     record: Record, step: Step, of: PieceOf, ties: Iterable[int] = (), *, lane: int = 0, asked_by: int = 0
 ) -> None:
-    step.piece = Piece(of, tuple(filter(None, ties)), lane, asked_by)
+    step.piece = CallPiece(of, tuple(filter(None, ties)), lane, asked_by)
     if record.is_log:
         step.kind = Kind.FRAGMENT
         # Its second time says when it was collected.

@@ -11,7 +11,7 @@ from msgspec.structs import fields, replace
 from otel_bridge.processors.masking.masker import Masker, sweep_steps
 from otel_bridge.processors.masking.streams import cut_like
 from otel_bridge.processors.masking.text_fields import NOT_FROM_OUTSIDE
-from otel_bridge.processors.model.steps import Item, Note, Piece, Step, Text
+from otel_bridge.processors.model.steps import CallPiece, Item, Note, Step, Text
 from otel_bridge.redaction import Redactor, Sweeper
 from tests.redaction.fakes import KEY, fill, learn, masked, redact
 
@@ -35,7 +35,7 @@ def filled(struct, secret):
         elif isinstance(info, msgspec.inspect.EnumType):
             values[field.name] = next(iter(field.type))
         else:
-            numbers = (int, bool, int | None, Piece | None)
+            numbers = (int, bool, int | None, CallPiece | None)
             assert field.type in numbers, f"teach the masker about {struct.__name__}.{field.name}"
             values[field.name] = 0
     return struct(**values)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otel_bridge.model_proxy.placing import Place, place_of
+from otel_bridge.model_proxy.placing import Placement, place_of
 from otel_bridge.processors.model.ids import UNASSIGNED_CASE, as_case_id, as_run_id, is_case_id, is_run_id, run_of_case
 from tests.support.evidence import story
 from tests.support.telemetry import Trace, fake_github_token, fake_password, traces_body
@@ -45,5 +45,5 @@ def test_cases_under_a_run_that_leaves_its_case_unassigned_never_merge(bridge, n
         bridge.export("traces", body, run_id="run-1", headers={"X-AIBeat-Case-ID": cases["header"]})
         document = bridge.evidence(run_of_case("run-1", as_case_id(case)))
         assert (document["case_id"], story(document)) == (as_case_id(case), [f"call {case} {{}}", f"result {case}: ok"])
-        model_call = place_of({"x-aibeat-case-id": case}, Place("trace", "span", "run-1", UNASSIGNED_CASE))
+        model_call = place_of({"x-aibeat-case-id": case}, Placement("trace", "span", "run-1", UNASSIGNED_CASE))
         assert model_call.run_id == document["run_id"]

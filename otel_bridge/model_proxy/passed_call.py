@@ -56,7 +56,7 @@ class Body:
 
 
 @dataclass(repr=False)
-class Exchange:
+class PassedCall:
     method: str
     path: str
     query: str
