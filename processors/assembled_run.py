@@ -11,6 +11,7 @@ from otel_bridge.processors.assembly.facts import Fact
 from otel_bridge.processors.assembly.fitting import fit
 from otel_bridge.processors.assembly.transcript import transcribe
 from otel_bridge.processors.assembly.tree import distinct
+from otel_bridge.processors.masking.masker import with_cut_copies_masked
 from otel_bridge.processors.masking.trails import with_plain_copies
 from otel_bridge.processors.model import event_attributes as otel
 from otel_bridge.processors.model.attribution import cases_of, default_run, runs_of, strays_of
@@ -52,6 +53,7 @@ class Run:
         start_ns = min((step.start_ns or step.end_ns for step in self.steps if step.start_ns or step.end_ns), default=0)
         end_ns = max((max(step.start_ns, step.end_ns) for step in self.steps), default=0)
         events = with_plain_copies(write_events(self._transcript.facts, run_id, source, start_ns), sweeper)
+        events = with_cut_copies_masked(events, sweeper)
         encoded = msgspec.json.encode(events)
         self.findings += find_masks(events, encoded)
         gaps = [_gap(found, end_ns) for found in self.findings if found.is_gap]

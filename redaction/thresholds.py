@@ -7,6 +7,8 @@ They trade secrets found against wrong masks. `tests/redaction/test_carriers.py`
 
 # A shorter value occurs by chance. The longest bounds what one candidate costs to hash.
 SHORTEST_SWEPT, LONGEST_SWEPT = 8, 4096
+# The start by which a cut copy is known. Providers' fixed prefixes are shorter, so it holds a part of the secret.
+SHORTEST_HEAD = 16
 # What the operator vouches for is masked from this length, and all else is tied from it. A PIN has four digits.
 SHORTEST_FOLLOWED = 4
 # Two first characters are kept of a secret, and one more from each of these lengths. Each makes the search sixty times

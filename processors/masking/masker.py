@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from otel_bridge.processors.masking.streams import cut_like, may_go_on, without_empty
 from otel_bridge.processors.masking.text_fields import CONTENT, NAMES, STEP_ITEMS, STEP_TEXTS, holds_json
 from otel_bridge.processors.masking.trails import with_ties
-from otel_bridge.processors.model.contract import MAX_LABEL_CHARS, MAX_NAME_CHARS, shorten
+from otel_bridge.processors.model.contract import MAX_LABEL_CHARS, MAX_NAME_CHARS, Event, shorten
 from otel_bridge.processors.model.jsontext import Json, dump, load
 from otel_bridge.processors.model.steps import Detail, Item, ManualEvent, Step, Text, Topic
 from otel_bridge.redaction import Secret, Sweeper
@@ -219,6 +219,12 @@ def sweep_item(item: Item, sweeper: Sweeper) -> Item:
 def sweep_data(data: dict[str, Json], sweeper: Sweeper) -> dict[str, Json]:
     """The `data` of a finished event, swept and tied."""
     return with_ties(_swept_data(data, sweeper), sweeper)
+
+
+def with_cut_copies_masked(events: list[Event], sweeper: Sweeper | None) -> list[Event]:
+    if not (of_cut_copies := sweeper and sweeper.of_cut_copies):
+        return events
+    return [event | {"data": _swept_data(event["data"], of_cut_copies)} for event in events]
 
 
 def _swept_data(data: dict[str, Json], sweeper: Sweeper) -> dict[str, Json]:

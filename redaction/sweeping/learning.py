@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 from otel_bridge.redaction.judging.overreach import secret_end
 from otel_bridge.redaction.judging.values import is_mostly_words, is_worth_sweeping
-from otel_bridge.redaction.matching.escapes import decode, spellings
+from otel_bridge.redaction.matching.escapes import decode, encode, spellings
 from otel_bridge.redaction.matching.rule import Trust, local
 from otel_bridge.redaction.placeholder import Fingerprinter
 from otel_bridge.redaction.sweeping.canaries import Canaries
 from otel_bridge.redaction.sweeping.secret import Reach, Secret, fresh_secret
-from otel_bridge.redaction.thresholds import LONGEST_SWEPT, SHORTEST_FOLLOWED, SHORTEST_KEY
+from otel_bridge.redaction.thresholds import LONGEST_SWEPT, SHORTEST_FOLLOWED, SHORTEST_HEAD, SHORTEST_KEY
 
 _DIGIT = local(r"\d")
 
@@ -26,7 +26,18 @@ class Learner:
         """`shown` is the fingerprint in the value's placeholder, which each copy will bear."""
         if (reach := self._reach(value, trust)) is None:
             return []
-        return [fresh_secret(form, self._fingerprint(form), reach, shown) for form in spellings(decode(value))]
+        text = decode(value)
+        forms = [(form, reach) for form in spellings(text)]
+        if reach is Reach.ANYWHERE and (head := self._head_of(text)):
+            forms.append((head, Reach.HEAD))
+        return [fresh_secret(form, self._fingerprint(form), its_reach, shown) for form, its_reach in forms]
+
+    def _head_of(self, text: str) -> str | None:
+        """Emitters and programs cut long texts anywhere. A copy that was cut is known by its first half."""
+        head = text[: max(SHORTEST_HEAD, len(text) // 2)]
+        if head == text or is_mostly_words(encode(head)):
+            return None
+        return head if self._reach(encode(head), Trust.CUED) is Reach.ANYWHERE else None
 
     def _reach(self, value: bytes, trust: Trust) -> Reach | None:
         if len(value) > LONGEST_SWEPT:

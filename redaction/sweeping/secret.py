@@ -13,6 +13,7 @@ class Reach(IntEnum):
     ANYWHERE = 0  # masked, also inside a longer word
     WORDS = 1  # masked where it stands as a word
     TIED = 2  # too plain to mask: an event that holds it as a word is tied to its fingerprint
+    HEAD = 3  # the start of a secret: masked in the events, once all whole copies are
 
 
 class Secret(NamedTuple):

@@ -25,14 +25,26 @@ class Sweeper:
 
     def __init__(self, key: bytes, secrets: Iterable[Secret], *, earlier: Iterable[Secret] = ()) -> None:
         secrets, fingerprint = frozenset(secrets), Fingerprinter(key)
-        masked = [secret for secret in secrets if secret.reach != Reach.TIED]
-        self._key, self._earlier = key, frozenset(earlier) - secrets
+        masked = [secret for secret in secrets if secret.reach < Reach.TIED]
+        tied = [secret for secret in secrets if secret.reach == Reach.TIED]
+        self._heads = [
+            Secret(*secret)._replace(reach=Reach.ANYWHERE) for secret in secrets if secret.reach == Reach.HEAD
+        ]
+        self._key, self._earlier = key, frozenset(old for old in earlier if old.reach != Reach.HEAD) - secrets
         self._fresh = [secret for secret in masked if isinstance(secret, FreshSecret)] if self._earlier else []
         self._masked = Search(fingerprint, masked)
-        self._tied = Search(fingerprint, secrets.difference(masked))
+        self._tied = Search(fingerprint, tied)
         self._has_numbers = any(secret.prefix.isdigit() for secret in masked)
         # Whether it can change a text, and whether it can find a plain copy.
-        self.masks, self.ties = bool(masked), len(masked) < len(secrets)
+        self.masks, self.ties = bool(masked), bool(tied)
+
+    @cached_property
+    def of_cut_copies(self) -> "Sweeper | None":
+        """Masks the start of each copy that was cut short. Use it last, with all of a run's secrets known.
+
+        Two secrets may start alike. Applied to a stored row, it could take a part of one that is learned later.
+        """
+        return Sweeper(self._key, self._heads) if self._heads else None
 
     @cached_property
     def _remnants(self) -> Remnants:
