@@ -74,7 +74,7 @@ def test_compressed_bodies_are_read_and_bad_ones_refused(bridge):
 def test_empty_exports_and_metrics_succeed_and_store_nothing(bridge):
     for signal, body, is_json in [("traces", b"", False), ("logs", b"{}", True), ("metrics", b"\n\x00", False)]:
         assert bridge.export(signal, body, is_json).status_code == 200
-    assert bridge.get("/v1/runs").json() == {"runs": [], "next_cursor": None}
+    assert bridge.get("/v1/runs").json() == {"runs": [], "next_cursor": None, "unjudged": 0}
 
 
 def test_wrong_paths_methods_types_and_hosts_are_named(bridge):
