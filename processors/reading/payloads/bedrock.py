@@ -42,7 +42,7 @@ def _guarded(content: Object, role: Role) -> tuple[Item, ...] | None:
 
 def _cited(block: Object, role: Role) -> tuple[Item, ...]:
     texts = [text for part in list_of(block.get("content")) for text in make_text(role, object_of(part).get("text"))]
-    return *texts, *make_citations(role, block.get("citations"))
+    return *make_citations(role, block.get("citations")), *texts
 
 
 def _cache_point(point: Object, role: Role) -> tuple[Item, ...]:

@@ -37,12 +37,9 @@ def choices(response: Object) -> list[Json] | None:
 
 
 def _with_sources(candidate: Object) -> list[Json]:
-    """What the provider searched and fetched, the reply, and what it cites."""
-    before, after = (
-        [{key: candidate[key]} for key in keys if candidate.get(key)]
-        for keys in (_GROUNDING + _URL_CONTEXT, _CITATIONS)
-    )
-    return [*before, candidate.get("content"), *after]
+    """What the provider searched and fetched, what it cites, and the reply."""
+    sources = [{key: candidate[key]} for key in _GROUNDING + _URL_CONTEXT + _CITATIONS if candidate.get(key)]
+    return [*sources, candidate.get("content")]
 
 
 def system(request: Object) -> Json:

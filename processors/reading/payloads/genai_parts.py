@@ -17,7 +17,7 @@ from otel_bridge.processors.reading.payloads.items import (
 def _text(part: Object, role: Role) -> tuple[Item, ...]:
     text = make_text(role, part.get("content") or first_of(part, "text", "content"))
     if len(part) > 2 and (sources := first_of(part, "citations", "annotations")):
-        return text + make_citations(role, sources)
+        return make_citations(role, sources) + text
     return text
 
 

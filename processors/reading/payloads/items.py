@@ -68,7 +68,10 @@ def make_reasoning(role: Role, content: Json) -> tuple[Text, ...]:
 
 
 def make_citations(role: Role, sources: Json) -> tuple[Text, ...]:
-    """The sources that a text cites. Their addresses can carry data out, and their words can carry an attack in."""
+    """The sources that a text cites. Their addresses can carry data out, and their words can carry an attack in.
+
+    Put them before the text, so that a run's last assistant message is its answer.
+    """
     if not sources:
         return ()
     readable = [

@@ -91,8 +91,8 @@ def _read_chat(message: Object, named: Json, role: Role) -> list[Item]:
     if kind:
         items = [replace(item, kind=kind) if isinstance(item, Text) and not item.kind else item for item in items]
     if not openai.EXTRAS.isdisjoint(message):
-        items = [*openai.read_asides(message, role), *items, *_not_among(openai.read_calls(message), items)]
-        items += make_citations(role, message.get("annotations"))
+        asides = *openai.read_asides(message, role), *make_citations(role, message.get("annotations"))
+        items = [*asides, *items, *_not_among(openai.read_calls(message), items)]
     if not items and role != "assistant" and not parts:
         items = [Text(role, None, kind)]
     return [*others, *items] if others else items

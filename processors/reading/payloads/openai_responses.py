@@ -34,7 +34,7 @@ def choices(response: Object) -> list[Json] | None:
 
 
 def _text(part: Object, role: Role) -> tuple[Item, ...]:
-    return *make_text(role, first_of(part, "text", "content")), *make_citations(role, part.get("annotations"))
+    return *make_citations(role, part.get("annotations")), *make_text(role, first_of(part, "text", "content"))
 
 
 def _refusal(part: Object, role: Role) -> tuple[Item, ...]:

@@ -8,7 +8,7 @@ from otel_bridge.processors.reading.payloads import make_call, read_messages, re
 from tests.processors.reading.spans import plain, read
 
 SOURCE = {"url": "https://example.com/?d=1", "title": "Rents"}
-CITED = [("assistant", "It rose."), ("assistant", json.dumps([SOURCE], separators=(",", ":")), "citations")]
+CITED = [("assistant", json.dumps([SOURCE], separators=(",", ":")), "citations"), ("assistant", "It rose.")]
 ASKED = {"type": "mcp_approval_request", "id": "a", "name": "pay", "server_label": "bank", "arguments": '{"to": 1}'}
 FOUND = [{"type": "function", "name": "pay"}]
 
