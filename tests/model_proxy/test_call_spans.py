@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from otel_bridge.model_proxy import exchange as exchanges
+from otel_bridge.model_proxy import passed_call
 from otel_bridge.model_proxy.call_spans import SpanMaker
 from otel_bridge.model_proxy.passed_call import Body, PassedCall
 from otel_bridge.model_proxy.placing import Placement, place_of
@@ -194,7 +194,7 @@ def test_what_cannot_be_read_is_a_gap(path, request_body, reply, gap):
 
 
 def test_a_body_over_the_limit_is_a_gap_and_the_other_is_kept(monkeypatch):
-    monkeypatch.setattr(exchanges, "MAX_BODY_BYTES", 200)
+    monkeypatch.setattr(passed_call, "MAX_BODY_BYTES", 200)
     step = step_of(CHAT, completion("yes" * 100))
     assert said(step.input) == ["tea?"] and "the reply is over" in gaps(step)
 
