@@ -43,7 +43,9 @@ class Dialogue:
 
     def running(self, call: Call, marks: Marks, **fields: Any) -> None:
         key = (self, call.id)
-        self._recorder.begin(key, None, Kind.TOOL, output=(call,), details=_attributes(marks), **fields)
+        self._recorder.begin(
+            key, None, Kind.TOOL, is_heard_later=True, output=(call,), details=_attributes(marks), **fields
+        )
 
     def answered(self, result: Result, marks: Marks, *, is_shown: bool = True) -> None:
         """Ends the running call of that id. The model is shown the result, unless a tool made the call."""
@@ -63,7 +65,13 @@ class Dialogue:
     def _model_call(self, output: tuple[Item, ...], marks: Marks, **fields: Any) -> None:
         key, history = object(), tuple(self.history)
         self._recorder.begin(
-            key, None, Kind.MODEL, start_ns=self._shown_ns, input=history, conversation=self._conversation
+            key,
+            None,
+            Kind.MODEL,
+            is_heard_later=True,
+            start_ns=self._shown_ns,
+            input=history,
+            conversation=self._conversation,
         )
         self._recorder.end(key, None, output=output, details=_attributes(marks), **fields)
 

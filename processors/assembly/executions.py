@@ -111,7 +111,13 @@ class _ToolPair:
 
 
 _RULES: tuple[MatchRule[_ToolPair], ...] = (
-    MatchRule(False, "One began after the other had ended.", lambda pair: not pair.overlap),
+    MatchRule(
+        False,
+        "One began after the other had ended, and is no observer's late word of that call's id.",
+        lambda pair: (
+            not (pair.overlap or (pair.second.step.is_heard_later and pair.is_other_layer and pair.both_have_ids))
+        ),
+    ),
     MatchRule(
         False,
         "Two agents of one emitter each run their own tools.",
@@ -157,7 +163,30 @@ _RULES: tuple[MatchRule[_ToolPair], ...] = (
 
 def executions_of(nodes: list[Node], caps: Caps) -> list[Execution]:
     ordered = sorted(nodes, key=lambda node: (node.start_ns, _depth(node), node.step.start_ns))
-    return grouped(ordered, Execution, _key, lambda node: node.tool_span, caps)
+    if not any(node.step.is_heard_later for node in nodes):
+        return grouped(ordered, Execution, _key, lambda node: node.tool_span, caps)
+    # An observer that hears of a run later knows its id, and not its arguments.
+    return _with_echoes_taken(grouped(ordered, Execution, _id_of, lambda node: node.tool_span, caps))
+
+
+def _with_echoes_taken(executions: list[Execution]) -> list[Execution]:
+    """A span with no id, as a failed tool's may be, goes with the next word of that tool which no span explains."""
+    kept = []
+    unheard: dict[str, list[Execution]] = {}
+    for execution in executions:
+        alike = unheard.setdefault(execution.call.name, [])
+        is_heard = [account.is_heard_later for account in execution.accounts]
+        if all(is_heard) and alike and not are_distinct_results(alike[0].result, execution.result):
+            alike.pop(0).take(execution.node)
+            continue
+        if not (any(is_heard) or execution.call.id):
+            alike.append(execution)
+        kept.append(execution)
+    return kept
+
+
+def _id_of(node: Node) -> Hashable:
+    return call_in(node.step).id
 
 
 def _key(node: Node) -> Hashable:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from otel_bridge.processors.assembly.equivalence import is_same_question, is_same_reply
+from otel_bridge.processors.assembly.equivalence import is_same_question, is_same_reply, said_in
 from otel_bridge.processors.assembly.matching import Caps, MatchRule, grouped, is_same, layer_of
 from otel_bridge.processors.assembly.tree import Node, are_rivals
 from otel_bridge.processors.model.folding import merged
@@ -18,6 +18,7 @@ class _Twins:
         self.node = node
         self.spans = [node]
         self.layers = {layer_of(node.step)}
+        self.was_heard = node.step.is_heard_later
 
     def is_over(self, node: Node) -> bool:
         return self.node.end_ns < node.step.start_ns and bool(self.node.step.output)
@@ -35,6 +36,7 @@ class _Twins:
             kept.agent, kept.agent_span = node.agent, node.agent_span
         kept.tool_span = kept.tool_span or node.tool_span
         self.spans.append(node)
+        self.was_heard |= its.is_heard_later
         self.layers.add(layer_of(its))
 
 
@@ -138,4 +140,30 @@ _RULES: tuple[MatchRule[_ModelPair], ...] = (
 def without_twins(nodes: list[Node], caps: Caps) -> list[Node]:
     """`nodes` are in order of start. The first span of each call comes to stand for all of them."""
     calls = grouped(nodes, _Twins, lambda node: node.step.response_id, lambda node: node.parent, caps)
-    return [call.node for call in calls]
+    return _without_echoes(calls)
+
+
+def _without_echoes(calls: list[_Twins]) -> list[Node]:
+    """An observer that reads a stream slowly hears of a reply after the span that recorded it has ended."""
+    if not any(call.was_heard for call in calls):
+        return [call.node for call in calls]
+    nodes = []
+    unheard: dict[str, list[Node]] = {}
+    for call in calls:
+        node, step = call.node, call.node.step
+        alike = unheard.setdefault(said_in(step.output), [])
+        if len(call.spans) == 1 and call.was_heard:
+            if recorded := next((other for other in alike if _is_echo(step, other.step)), None):
+                alike.remove(recorded)
+                recorded.step = merged(recorded.step, step)
+                continue
+        elif not call.was_heard:
+            alike.append(node)
+        nodes.append(node)
+    return nodes
+
+
+def _is_echo(heard: Step, recorded: Step) -> bool:
+    if have_distinct_ids(heard, recorded) or not any(map(is_captured, recorded.output)):
+        return False
+    return is_same_reply(heard.output, recorded.output) and is_same_question(heard, recorded)

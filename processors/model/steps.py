@@ -238,6 +238,8 @@ class Step(Struct, array_like=True, omit_defaults=True, gc=False):
     parent_session_run: str = ""
     # Once pieces are joined, only a model call that was announced, and never told, still has one.
     piece: CallPiece | None = None
+    # Its times are those at which an observer heard of it, which may be after it had ended.
+    is_heard_later: bool = False
 
     __repr__ = object.__repr__
 

@@ -57,6 +57,11 @@ class TestSubgraphAndWholeHistory(TestGraph):
         return graph.stream(inputs, stream_mode=["updates", "messages", "values"], subgraphs=True)
 
 
+class TestStreamThatIsReadAfterTheGraphHasEnded(TestSubgraphAndWholeHistory):
+    def parts(self, agent, inputs):
+        return list(super().parts(agent, inputs))
+
+
 class TestHiddenSubgraphAsyncVersion2(TestGraph):
     test_the_example_serves_a_target = None
 
